@@ -1,0 +1,1 @@
+"""Syntax tree to IR: checks, lint, diff and proofs."""

@@ -1,0 +1,3 @@
+"""Policy as code for curation."""
+
+__version__ = "0.1.0"

@@ -1,0 +1,3 @@
+from erisml_aes.cli import main
+
+main()

@@ -1,0 +1,1 @@
+"""IR and works to decisions."""

@@ -1,0 +1,1 @@
+"""Files and catalogues to works, and works to prose, pictures and sound."""

@@ -1,0 +1,33 @@
+import os
+from pathlib import Path
+
+import pytest
+from hypothesis import settings
+
+settings.register_profile("quick", derandomize=True, max_examples=60, deadline=None, database=None)
+settings.load_profile("quick")
+
+SHARED = Path(__file__).resolve().parents[2] / "shared"
+
+
+@pytest.fixture(scope="session", autouse=True)
+def session_cache(tmp_path_factory):
+    """Tests never touch the user's cache. They share one, so that a model is converted once."""
+    with pytest.MonkeyPatch.context() as patch:
+        folder = os.environ.get("ERISML_AES_TEST_CACHE") or tmp_path_factory.mktemp("cache")
+        patch.setenv("ERISML_AES_CACHE", str(folder))
+        yield
+
+
+@pytest.fixture
+def empty_cache(tmp_path, monkeypatch):
+    monkeypatch.setenv("ERISML_AES_CACHE", str(tmp_path / "cache"))
+    return tmp_path / "cache"
+
+
+@pytest.fixture(scope="session")
+def shared():
+    """The folder of real works and contract specs beside the checkout."""
+    if not (SHARED / "data").is_dir():
+        pytest.skip("needs the real works in ../shared/data")
+    return SHARED
