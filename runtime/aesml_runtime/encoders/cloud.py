@@ -4,6 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from aesml_runtime.works.work import Unreadable
+
 
 @dataclass(frozen=True, slots=True, eq=False)
 class Cloud:
@@ -16,3 +18,17 @@ class Cloud:
     places: np.ndarray
     """(N, 2) where each unit lies: start and end in the prose's characters or the track's seconds,
     or a patch's row and column. For precomputed clouds, i and i + 1."""
+
+    @classmethod
+    def whole(cls, units: np.ndarray, places: np.ndarray) -> "Cloud":
+        """The cloud of a work that was not sampled."""
+        return cls(units, np.zeros(len(units), np.int32), len(units), places)
+
+
+def checked(cloud: Cloud) -> Cloud:
+    """The cloud, if every unit has a direction."""
+    largest = np.abs(cloud.units).max(axis=1)
+    for wrong, what in ((~np.isfinite(largest), "is not finite"), (largest == 0, "is zero")):
+        if wrong.any():
+            raise Unreadable(f"the vector of its unit {wrong.argmax() + 1} {what}")
+    return cloud
