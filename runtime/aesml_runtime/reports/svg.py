@@ -1,0 +1,69 @@
+"""The parts of a drawing: elements, scales and marks. Looks come from the style sheet's classes."""
+
+import math
+from collections.abc import Iterable
+from typing import NamedTuple
+
+from markupsafe import Markup, escape
+
+SHAPES = (
+    "M-1 0a1 1 0 1 0 2 0a1 1 0 1 0-2 0",  # circle
+    "M-.9-.9h1.8v1.8h-1.8z",  # square
+    "M0-1.2L1.15.85h-2.3z",  # triangle
+    "M0-1.25L1.25 0 0 1.25-1.25 0z",  # diamond
+    "M0 1.2L1.15-.85h-2.3z",  # triangle, point down
+    "M-.35-1.1h.7v.75h.75v.7h-.75v.75h-.7v-.75h-.75v-.7h.75z",  # plus
+)
+
+
+def tag(name: str, /, *children: object, **attributes: object) -> Markup:
+    """An element, with children and values escaped. `class_` is `class`, and `text_anchor` `text-anchor`."""
+    written = "".join(
+        f' {key.rstrip("_").replace("_", "-")}="{escape(round(value, 1) if isinstance(value, float) else value)}"'
+        for key, value in attributes.items()
+        if value is not None
+    )
+    return Markup(f"<{name}{written}>{''.join(escape(c) for c in children if c is not None)}</{name}>")
+
+
+def mark(series: int, x: float, y: float, name: str | None = None, size: float = 4) -> Markup:
+    """Series differ in shape as well as in colour."""
+    return tag(
+        "path",
+        tag("title", name) if name else None,
+        d=SHAPES[series % len(SHAPES)],
+        transform=f"translate({x:.1f} {y:.1f})scale({size})",
+        class_=f"mark s{series % len(SHAPES)}",
+    )
+
+
+class Scale(NamedTuple):
+    """Takes `low`..`high` to `start`..`stop`, and anything outside to the nearer end."""
+
+    low: float
+    high: float
+    start: float
+    stop: float
+
+    def __call__(self, value: float) -> float:
+        share = min(1.0, max(0.0, (value - self.low) / (self.high - self.low)))
+        return float(self.start + share * (self.stop - self.start))
+
+    def ticks(self, most: int = 6) -> list[float]:
+        rough = (self.high - self.low) / most
+        power = 10 ** math.floor(math.log10(rough))
+        step = next(power * factor for factor in (1, 2, 5, 10) if power * factor >= rough)
+        first, last = math.ceil(self.low / step - 1e-9), math.floor(self.high / step + 1e-9)
+        return [index * step for index in range(first, last + 1)]
+
+
+def extent(values: Iterable[float | None], margin: float = 0.05) -> tuple[float, float]:
+    """A range, never empty, that holds the finite values with some room to spare."""
+    known = [float(value) for value in values if value is not None and math.isfinite(value)] or [0.0]
+    low, high = min(known), max(known)
+    room = (high - low) * margin if high - low > 1e-9 else 0.5
+    return low - room, high + room
+
+
+def numeral(value: float) -> str:
+    return f"{float(value):z,.10g}".replace("-", "−")
