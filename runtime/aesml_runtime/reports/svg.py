@@ -18,12 +18,13 @@ SHAPES = (
 
 def tag(name: str, /, *children: object, **attributes: object) -> Markup:
     """An element, with children and values escaped. `class_` is `class`, and `text_anchor` `text-anchor`."""
-    written = "".join(
-        f' {key.rstrip("_").replace("_", "-")}="{escape(round(value, 1) if isinstance(value, float) else value)}"'
-        for key, value in attributes.items()
-        if value is not None
-    )
+    written = "".join(_attribute(key, value) for key, value in attributes.items() if value is not None)
     return Markup(f"<{name}{written}>{''.join(escape(c) for c in children if c is not None)}</{name}>")
+
+
+def _attribute(key: str, value: object) -> str:
+    text = round(value, 1) if isinstance(value, float) else value
+    return f' {key.rstrip("_").replace("_", "-")}="{escape(text)}"'
 
 
 def mark(series: int, x: float, y: float, name: str | None = None, size: float = 4) -> Markup:
