@@ -1,0 +1,1 @@
+"""Explain: the record of a decision, as data and as plain sentences."""

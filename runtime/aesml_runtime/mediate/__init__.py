@@ -1,0 +1,1 @@
+"""Mediate: tensors and declared taste become verdicts and a selection."""
