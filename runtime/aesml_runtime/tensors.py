@@ -88,6 +88,10 @@ class Tensors:
     def percentile(self, compare: str) -> np.ndarray:
         return self.rows[f"percentile_{compare}"]
 
+    def flags(self, index: int) -> list[str]:
+        row = self.rows[index]
+        return [flag for flag in EVALUATION_FLAGS if row[flag]]
+
     def take(self, indices: Sequence[int] | np.ndarray) -> Tensors:
         works, causes = [self.works[i] for i in indices], [self.causes[i] for i in indices]
         return Tensors(self.layout, works, self.rows[np.asarray(indices, dtype=np.intp)], causes)
