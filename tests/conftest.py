@@ -31,3 +31,9 @@ def shared():
     if not (SHARED / "data").is_dir():
         pytest.skip("needs the real works in ../shared/data")
     return SHARED
+
+
+@pytest.fixture(autouse=True)
+def scratch_directory(tmp_path, monkeypatch):
+    """Logs, builds and results go to the current directory by default."""
+    monkeypatch.chdir(tmp_path)
