@@ -1,0 +1,1 @@
+"""The decision log, and the questions that governance puts to it."""

@@ -1,0 +1,95 @@
+"""Decisions as entries of the log, and back."""
+
+from __future__ import annotations
+
+import sqlite3
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+import orjson
+import zstandard
+
+from aesml_runtime.audit.store import Entry
+from aesml_runtime.tensors import Layout, Tensors
+from aesml_runtime.works.work import Work
+
+SELECT = "SELECT seq, time, id, verdict, score, selected, body, tensor FROM entries"
+
+
+class Decisions(NamedTuple):
+    """Logged decisions in order, without their full records."""
+
+    seqs: np.ndarray
+    times: Sequence[str]
+    tensors: Tensors
+    verdicts: np.ndarray
+    scores: np.ndarray
+    """NaN where there was none."""
+    selected: np.ndarray
+
+
+def kept(work: Work, columns: Sequence[str]) -> dict[str, str] | None:
+    cells = work.cells
+    return None if cells is None else {column: cells[column] for column in columns if column in cells}
+
+
+def pack(
+    run: int,
+    tensors: Tensors,
+    records: Sequence[Mapping[str, Any]],
+    columns: Sequence[str],
+    keys: Sequence[str | None],
+) -> Iterator[Entry]:
+    compress = zstandard.ZstdCompressor(level=1).compress
+    data, size = np.ascontiguousarray(tensors.rows).tobytes(), tensors.layout.dtype.itemsize
+    for i, (work, cause, record, key) in enumerate(
+        zip(tensors.works, tensors.causes, records, keys, strict=True)
+    ):
+        score = (record["judgment"] or {}).get("score")
+        yield Entry(
+            "decision",
+            run,
+            work.id,
+            key,
+            str(record["verdict"]),
+            None if score is None else float(score) + 0.0,  # SQLite would drop the sign of -0.0
+            int(record["selected"]),
+            orjson.dumps({"path": work.path, "cells": kept(work, columns), "cause": cause}).decode(),
+            data[i * size : (i + 1) * size],
+            compress(orjson.dumps(record, option=orjson.OPT_SERIALIZE_NUMPY)),
+        )
+
+
+def unpack(layout: Layout, rows: Sequence[Sequence[Any]]) -> Decisions:
+    """From rows as `SELECT` gives them."""
+    seqs, times, ids, verdicts, scores, selected, texts, blobs = zip(*rows, strict=True) if rows else [()] * 8
+    bodies = orjson.loads(f"[{','.join(texts)}]")
+    works = [Work(id, body["path"], None, body["cells"]) for id, body in zip(ids, bodies, strict=True)]
+    table = np.frombuffer(bytearray().join(blobs), layout.dtype)
+    return Decisions(
+        np.array(seqs, np.int64),
+        times,
+        Tensors(layout, works, table, [body["cause"] for body in bodies]),
+        np.array(verdicts, str),
+        np.array(scores, float),
+        np.array(selected, bool),
+    )
+
+
+def record_text(blob: bytes) -> bytes:
+    """A stored record as JSON."""
+    return zstandard.decompress(blob)
+
+
+def stream_picks(
+    db: sqlite3.Connection, layout: Layout, after: int, until: int, but: int, limit: int = -1
+) -> Decisions:
+    """The last picks in a span of entries that streams on this manifold made, other than the run `but`."""
+    rows = db.execute(
+        f"{SELECT} INDEXED BY picks WHERE selected = 1 AND key IS NOT NULL AND seq > ? AND seq <= ? "
+        "AND run != ? AND run IN (SELECT seq FROM entries WHERE kind != 'decision' AND kind = 'run' "
+        "AND key = ?) ORDER BY seq DESC LIMIT ?",
+        (after, until, but, layout.manifold, limit),
+    ).fetchall()
+    return unpack(layout, rows[::-1])

@@ -1,0 +1,1 @@
+"""Thin hosts of one evaluator: batch, streaming and interactive."""

@@ -1,0 +1,292 @@
+"""What the HTTP targets share: where they listen, whom they answer, and how a work is uploaded."""
+
+from __future__ import annotations
+
+import asyncio
+import base64
+import errno
+import hmac
+import ipaddress
+import logging
+import re
+import shutil
+import signal
+import socket
+import threading
+import uuid
+from dataclasses import dataclass, field
+from importlib.metadata import version
+from pathlib import Path, PureWindowsPath
+from typing import Any
+
+import orjson
+import uvicorn
+from fastapi import FastAPI, HTTPException, Request
+from fastapi.exceptions import RequestValidationError
+from starlette.concurrency import run_in_threadpool
+from starlette.datastructures import Headers, UploadFile
+from starlette.exceptions import HTTPException as Refusal
+from starlette.requests import ClientDisconnect
+from starlette.responses import JSONResponse, Response
+from starlette.types import ASGIApp, Message, Receive, Scope, Send
+
+from aesml_compiler.ir import Spec
+from aesml_grammar.errors import AesmlError
+from aesml_runtime.audit.store import LogError
+from aesml_runtime.works.catalogue import work_from_row
+from aesml_runtime.works.cells import column_name
+from aesml_runtime.works.work import Work
+
+log = logging.getLogger(__name__)
+
+MB = 1 << 20
+HOST = re.compile(r"(?:\[(?P<v6>[0-9a-f:.]+)\]|(?P<name>[a-z0-9_.-]+))(?::\d{1,5})?")
+
+
+@dataclass(frozen=True)
+class Serving:
+    host: str = "127.0.0.1"
+    port: int = 0
+    token: str | None = field(default=None, repr=False)
+    names: tuple[str, ...] = ()
+    """Further host names by which clients may reach the server, such as a proxy's."""
+    upload_limit: int = 1024 * MB
+    """Bytes in one upload. Uploads wait on disk, and all together may take four times this."""
+    body_limit: int = 32 * MB
+    """Bytes in any other body. These wait in memory, and all together may take four times this."""
+    request_limit: int = 256
+    """Requests with a body, in progress at once."""
+    idle_seconds: float = 30
+
+    def __post_init__(self) -> None:
+        if not self.token and not _is_loopback(self.host):
+            raise AesmlError(
+                f"serving on `{self.host}` needs a token, since other machines can reach it",
+                "set ERISML_AES_TOKEN or pass `--token`, or leave out `--host`",
+            )
+        if self.token and not re.fullmatch(r"[!-~]+", self.token):
+            raise AesmlError("the token must be printable ASCII without spaces, as HTTP headers are")
+
+    def answers_to(self, name: str) -> bool:
+        if _is_loopback(name) or name in map(str.lower, (self.host, *self.names)):
+            return True
+        if _is_loopback(self.host):
+            return False
+        machine = socket.gethostname().lower()
+        return _address(name) is not None or name in (machine, f"{machine}.local")
+
+
+def _address(host: str) -> ipaddress.IPv4Address | ipaddress.IPv6Address | None:
+    try:
+        return ipaddress.ip_address(host)
+    except ValueError:
+        return None
+
+
+def _is_loopback(host: str) -> bool:
+    address = _address(host)
+    return address.is_loopback if address else host.lower() == "localhost"
+
+
+def refusal(status: int, message: str, help: str | None = None) -> Response:
+    """The one shape of every error."""
+    headers = {
+        # Basic makes a browser ask for the token, and keeps it out of addresses and history.
+        401: {"WWW-Authenticate": 'Basic realm="erisml-aes: the password is the token"'},
+        429: {"Retry-After": "1"},
+        503: {"Retry-After": "5"},
+    }
+    detail = message.encode(errors="replace").decode()
+    return JSONResponse({"detail": detail, "help": help}, status, headers.get(status))
+
+
+class Guard:
+    """Refuses strangers and excess before the application sees them."""
+
+    def __init__(self, app: ASGIApp, serving: Serving) -> None:
+        self.app = app
+        self.serving = serving
+        self.requests = 0
+        self.held = {"upload": 0, "body": 0}
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        if scope["type"] != "http":
+            return await self.app(scope, receive, send)
+        headers = Headers(scope=scope)
+        # A probe carries no token and calls the server by any name; it learns only that it is up.
+        if scope["path"] != "/healthz" and (refused := self.stranger(headers) or self.unproven(headers)):
+            return await refused(scope, receive, send)
+        if scope["method"] in ("GET", "HEAD"):
+            return await self.app(scope, receive, send)
+        return await self.bounded(scope, headers, receive, send)
+
+    def stranger(self, headers: Headers) -> Response | None:
+        host = headers.get("host", "").lower()
+        parts = HOST.fullmatch(host)
+        if not parts or not self.serving.answers_to(parts["v6"] or parts["name"]):
+            return refusal(403, "the server does not answer to this host name", "pass it to `--allow-host`")
+        origin = headers.get("origin")
+        foreign = origin is not None and origin.lower() not in (f"http://{host}", f"https://{host}")
+        # A link on another site may open the page, but that site may not embed or fetch any of it.
+        embedded = headers.get("sec-fetch-site") in ("cross-site", "same-site")
+        if foreign or (embedded and headers.get("sec-fetch-dest") != "document"):
+            return refusal(403, "requests from another origin are refused")
+        return None
+
+    def unproven(self, headers: Headers) -> Response | None:
+        if not self.serving.token:
+            return None
+        scheme, _, credential = headers.get("authorization", "").partition(" ")
+        given = credential.strip().encode("latin-1")
+        if scheme.lower() == "basic":
+            try:
+                given = base64.b64decode(given).partition(b":")[2]
+            except ValueError:
+                given = b""
+        if hmac.compare_digest(given, self.serving.token.encode()):
+            return None
+        return refusal(401, "the token is missing or wrong", "send `Authorization: Bearer TOKEN`")
+
+    async def bounded(self, scope: Scope, headers: Headers, receive: Receive, send: Send) -> None:
+        kind = "upload" if is_upload(headers) else "body"
+        limit = self.serving.upload_limit if kind == "upload" else self.serving.body_limit
+        too_large = f"the request is larger than the limit of {limit / MB:g} MB"
+        if int(headers.get("content-length", 0)) > limit:
+            return await refusal(413, too_large)(scope, receive, send)
+        if self.requests >= self.serving.request_limit:
+            return await refusal(429, "too many requests are in progress")(scope, receive, send)
+        taken, complete = 0, False
+
+        async def counted() -> Message:
+            nonlocal taken, complete
+            try:
+                async with asyncio.timeout(None if complete else self.serving.idle_seconds):
+                    message = await receive()
+            except TimeoutError:
+                raise HTTPException(408, "the request's body stopped arriving") from None
+            size, complete = len(message.get("body", b"")), not message.get("more_body")
+            taken += size
+            self.held[kind] += size
+            if taken > limit:
+                raise HTTPException(413, too_large)
+            if self.held[kind] > 4 * limit:
+                raise HTTPException(429, "too much is being sent at once")
+            return message
+
+        self.requests += 1
+        try:
+            return await self.app(scope, counted, send)
+        finally:
+            self.requests -= 1
+            self.held[kind] -= taken
+
+
+def is_upload(headers: Headers) -> bool:
+    return headers.get("content-type", "").lower().startswith("multipart/form-data")
+
+
+def guarded_app(serving: Serving, title: str, **options: Any) -> FastAPI:
+    """An application behind the `Guard`, in which an `AesmlError` becomes a 422, or a 503 if it is the
+    log's. `options` are FastAPI's."""
+    app = FastAPI(
+        title=title,
+        version=version("erisml-aes"),
+        docs_url=None,  # both docs pages load scripts from the network
+        redoc_url=None,
+        telemetry={"auto_configure": False},
+        exception_handlers=dict.fromkeys(
+            (AesmlError, Refusal, RequestValidationError, ClientDisconnect, OSError), _explain
+        ),
+        **options,
+    )
+    app.add_middleware(Guard, serving=serving)
+    return app
+
+
+async def _explain(request: Request, error: Exception) -> Response:
+    if isinstance(error, Refusal):
+        return refusal(error.status_code, error.detail)
+    if isinstance(error, RequestValidationError):
+        faults = (f"`{'.'.join(map(str, e['loc'][1:])) or 'body'}`: {e['msg']}" for e in error.errors()[:5])
+        return refusal(422, "; ".join(faults))
+    if isinstance(error, LogError | OSError):
+        log.warning("%s", error)  # it names the server's files, which are not the client's business
+        return refusal(503, "the server cannot write to its disk or its log, so nothing was decided")
+    if isinstance(error, AesmlError):
+        return refusal(422, error.message, error.help)
+    return refusal(400, "the request was cut off")
+
+
+async def receive_work(request: Request, spec: Spec, folder: Path) -> Work:
+    """The work in a multipart request: one file, with its `id` and columns as fields, or the columns
+    as a JSON object in the field `columns`. The file is saved in `folder`, for the caller to remove."""
+    async with request.form(max_files=1) as form:
+        upload = next((value for _, value in form.multi_items() if isinstance(value, UploadFile)), None)
+        if upload is None:
+            raise AesmlError("the request holds no file", "send the work as the multipart field `file`")
+        row: dict[str, Any] = {name: value for name, value in form.multi_items() if isinstance(value, str)}
+        row |= _columns(row.pop("columns", "{}"))
+        name = PureWindowsPath(upload.filename or "").name or "upload"
+        suffix = re.search(r"(\.[A-Za-z0-9]{1,10})?\Z", name)
+        saved = folder / f"{uuid.uuid4().hex}{suffix[0] if suffix else ''}"
+        work = named_work(spec, row, name, saved)
+        if (upload.size or 0) < MB:
+            _save(upload, saved)
+        else:
+            await run_in_threadpool(_save, upload, saved)
+    return work
+
+
+def named_work(spec: Spec, row: dict[str, Any], name: str, source: Any) -> Work:
+    """A work whose content came with the request. Whatever path the row gives is only a label."""
+    header = spec.corpus.columns.get("path", "path")
+    if not any(column_name(key) == column_name(header) and value for key, value in row.items()):
+        row = row | {header: name}
+    return work_from_row(spec, row, source)
+
+
+def _columns(text: str) -> dict[str, Any]:
+    try:
+        columns = orjson.loads(text)
+    except orjson.JSONDecodeError:
+        columns = None
+    if not isinstance(columns, dict):
+        raise AesmlError("the field `columns` must be a JSON object", "or send each column as its own field")
+    return columns
+
+
+def _save(upload: UploadFile, path: Path) -> None:
+    try:
+        with path.open("wb") as file:
+            shutil.copyfileobj(upload.file, file, MB)
+    except OSError:
+        path.unlink(missing_ok=True)
+        raise
+
+
+def serve(app: FastAPI, serving: Serving) -> None:
+    """Serve until SIGTERM or Ctrl-C, and then finish the requests in progress."""
+    config = uvicorn.Config(
+        app, log_level="warning", access_log=False, server_header=False, ws="none", proxy_headers=False
+    )
+    server = uvicorn.Server(config)
+    if threading.current_thread() is threading.main_thread():
+        # uvicorn raises the signal again when it has finished, which would skip our callers' cleaning up.
+        for stop in (signal.SIGINT, signal.SIGTERM):
+            signal.signal(stop, server.handle_exit)
+    with _listen(serving) as listener:
+        host = f"[{serving.host}]" if ":" in serving.host else serving.host
+        log.info("Serving on http://%s:%d", host, listener.getsockname()[1])
+        server.run([listener])
+
+
+def _listen(serving: Serving) -> socket.socket:
+    family = socket.AF_INET6 if ":" in serving.host else socket.AF_INET
+    try:
+        return socket.create_server((serving.host, serving.port), family=family, backlog=2048)
+    except (OSError, OverflowError) as error:
+        if getattr(error, "errno", None) == errno.EADDRINUSE:
+            raise AesmlError(
+                f"port {serving.port} is already in use", "choose another `--port`, or 0 for any free one"
+            ) from None
+        raise AesmlError(f"cannot listen on `{serving.host}`, port {serving.port}: {error}") from None
