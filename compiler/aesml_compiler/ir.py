@@ -15,6 +15,8 @@ from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, ConfigDict, Field
 
+from aesml_compiler.features import blend
+
 Modality = Literal["text", "image", "audio"]
 Aggregate = Literal["summative", "rawlsian", "majority", "lexicographic"]
 Type = Literal["number", "text", "truth"]
@@ -139,6 +141,14 @@ class Member(Node):
     def normalised(self) -> dict[str, Fraction]:
         total = sum(map(abs, self.weights.values()))
         return {key: weight / total for key, weight in self.weights.items() if weight}
+
+    def covector(self) -> dict[str, Fraction]:
+        """The normalised weight on each feature, with every channel spread over its blend."""
+        spread: dict[str, Fraction] = {}
+        for key, weight in self.normalised().items():
+            for feature in blend(key):
+                spread[feature] = spread.get(feature, 0) + weight / len(blend(key))
+        return {feature: weight for feature, weight in sorted(spread.items()) if weight}
 
 
 class Panel(Node):
