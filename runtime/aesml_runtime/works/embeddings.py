@@ -1,0 +1,118 @@
+"""Clouds that users bring: `.npy` files, arrays, and the `embedding` column of a Parquet catalogue."""
+
+import threading
+from collections import OrderedDict
+from collections.abc import Iterator
+from functools import lru_cache
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from aesml_runtime.works.files import MB, reading
+from aesml_runtime.works.work import ParquetRow, Unreadable
+
+MAX_BYTES = 2048 * MB
+NOT_A_MATRIX = "the embedding is not an N x d table of numbers, one row for each unit"
+
+_BATCH_BYTES = 4 * MB
+_BATCHES_HELD = 16
+
+
+def matrix(values: Any) -> np.ndarray:
+    """As (N, d) float32."""
+    try:
+        array = np.asarray(values)
+        if array.dtype == object and array.ndim == 1:  # a data frame holds an array of arrays
+            array = np.stack(list(array))
+    except ValueError:
+        raise Unreadable(NOT_A_MATRIX) from None
+    if array.ndim != 2 or not array.size or array.dtype.kind not in "fiu":
+        raise Unreadable(NOT_A_MATRIX)
+    with np.errstate(over="ignore"):
+        return np.ascontiguousarray(array, np.float32)
+
+
+def read_npy(path: Path) -> np.ndarray:
+    with reading(path, "a `.npy` array of numbers", MAX_BYTES):
+        # Mapped, so that a header that claims a vast shape allocates nothing.
+        return matrix(np.array(np.lib.format.open_memmap(path, "r")))
+
+
+def read_row(place: ParquetRow) -> np.ndarray:
+    with reading(place.file, "a Parquet catalogue", limit=1 << 62):
+        status = place.file.stat()
+        return matrix(_column(place.file, status.st_mtime_ns, status.st_size).row(place.row))
+
+
+def all_rows(file: Path) -> Iterator[np.ndarray | None]:
+    """Every row's embedding in order, or None where it is not a matrix."""
+    column = _Column(file)
+    for group in range(len(column.starts) - 1):
+        for rows in column.batches(group):
+            yield from rows
+
+
+class _Column:
+    """Reads forward through a row group, since Parquet cannot seek inside one, and keeps the last batches."""
+
+    def __init__(self, path: Path) -> None:
+        import pyarrow.parquet as pq
+
+        self.file = pq.ParquetFile(path, buffer_size=MB, pre_buffer=False)
+        self.name = next(name for name in self.file.schema_arrow.names if name.strip().lower() == "embedding")
+        groups = [self.file.metadata.row_group(i) for i in range(self.file.num_row_groups)]
+        self.starts = np.cumsum([0, *(group.num_rows for group in groups)])
+        numbers = sum(group.column(i).num_values for group in groups for i in range(group.num_columns))
+        self.batch_rows = max(1, _BATCH_BYTES * int(self.starts[-1]) // max(1, 4 * numbers))
+        self.held: OrderedDict[tuple[int, int], list[np.ndarray | None]] = OrderedDict()
+        self.cursor: Iterator[list[np.ndarray | None]] = iter(())
+        self.next = (-1, 0)
+        self.lock = threading.Lock()
+
+    def batches(self, group: int) -> Iterator[list[np.ndarray | None]]:
+        for batch in self.file.iter_batches(self.batch_rows, [group], [self.name], use_threads=False):
+            yield _matrices(batch.column(0))
+
+    def row(self, row: int) -> np.ndarray | None:
+        group = int(np.searchsorted(self.starts, row, "right")) - 1
+        batch, place = divmod(row - int(self.starts[group]), self.batch_rows)
+        with self.lock:
+            if (group, batch) not in self.held and (self.next[0] != group or self.next[1] > batch):
+                self.cursor, self.next = self.batches(group), (group, 0)
+            while (group, batch) not in self.held:
+                self.held[self.next] = next(self.cursor)
+                self.next = (group, self.next[1] + 1)
+                if len(self.held) > _BATCHES_HELD:
+                    self.held.popitem(last=False)
+            found = self.held[group, batch][place]
+        return None if found is None else found.copy()  # a view would keep its whole batch alive
+
+
+@lru_cache(maxsize=2)
+def _column(path: Path, *version: int) -> _Column:
+    return _Column(path)
+
+
+def _matrices(column: Any) -> list[np.ndarray | None]:
+    """Views of one flat array, without making a Python number of each value."""
+    import pyarrow as pa
+
+    if isinstance(column.type, pa.FixedShapeTensorType) and not column.null_count:
+        return [row.astype(np.float32) if row.ndim == 2 else None for row in column.to_numpy_ndarray()]
+    try:
+        vectors = column.flatten()
+        heights = column.value_lengths().fill_null(0).to_numpy()
+        widths = vectors.value_lengths().fill_null(0).to_numpy()
+        values = vectors.flatten().to_numpy(zero_copy_only=False).astype(np.float32, copy=False)
+    except (AttributeError, TypeError, ValueError):
+        return [None] * len(column)
+    firsts = np.concatenate([[0], np.cumsum(heights)]).tolist()
+    offsets = np.concatenate([[0], np.cumsum(widths, dtype=np.int64)])
+    changes = np.concatenate([[0], np.cumsum(np.diff(widths) != 0)])
+    return [
+        values[offsets[a] : offsets[b]].reshape(b - a, -1)
+        if b > a and widths[a] and changes[a] == changes[b - 1]
+        else None
+        for a, b in zip(firsts, firsts[1:], strict=False)
+    ]

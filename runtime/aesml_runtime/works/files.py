@@ -1,0 +1,67 @@
+"""What all readers share: limits on size, and one way to fail."""
+
+import stat
+import zipfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from aesml_runtime.works.work import Unreadable
+
+MB = 1 << 20
+MAX_FILE_BYTES = 8192 * MB
+MAX_EXPANDED_BYTES = 128 * MB
+"""Of the parts of an archive that are read. Its pictures are not."""
+
+
+@contextmanager
+def reading(path: Path, kind: str, limit: int = MAX_FILE_BYTES) -> Iterator[None]:
+    """Check the file, and turn whatever then goes wrong into a cause that does not name it."""
+    try:
+        status = path.stat()
+        if not stat.S_ISREG(status.st_mode):
+            raise Unreadable("this is a folder or a device, not a file")
+        if not status.st_size:
+            raise Unreadable("the file is empty")
+        if status.st_size > limit:
+            raise Unreadable(f"the file is over the limit of {limit // MB:,} MB for {kind}")
+        yield
+    except Unreadable:
+        raise
+    except (FileNotFoundError, NotADirectoryError):
+        raise Unreadable("the file does not exist") from None
+    except PermissionError:
+        raise Unreadable("there is no permission to read the file") from None
+    except MemoryError:
+        raise Unreadable("there is not enough memory to read the file") from None
+    except ImportError:
+        raise  # a broken installation is no fault of the work's
+    except Exception as error:  # decoders fail in too many ways to list, and quote paths when they do
+        raise Unreadable(f"the file is damaged, cut off, or not {kind}") from error
+
+
+class Archive(zipfile.ZipFile):
+    """A ZIP file that gives out only so much in all."""
+
+    expanded = 0
+
+    def part(self, name: str) -> bytes:
+        entry = self.getinfo(name)
+        self.expanded += entry.file_size
+        if self.expanded > MAX_EXPANDED_BYTES:
+            raise Unreadable(f"the file expands past the limit of {MAX_EXPANDED_BYTES // MB} MB")
+        with self.open(entry) as stream:
+            return stream.read(entry.file_size)  # a bare read() would inflate past a false size
+
+
+def decode(data: bytes) -> str:
+    """Bytes as text, with any BOM removed."""
+    import chardet
+
+    # Left to its defaults chardet samples only the start, and mistakes Finnish for ISO 8859-10.
+    found = chardet.detect(
+        data, max_bytes=len(data) or 1, encoding_era=chardet.EncodingEra.MODERN_WEB, prefer_superset=True
+    )
+    if found["encoding"] is None:
+        raise Unreadable("the file is not text, whatever its name says")
+    return data.decode(found["encoding"]).removeprefix("\ufeff")
