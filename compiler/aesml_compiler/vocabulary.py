@@ -1,0 +1,152 @@
+"""The names that a spec declares, and which of them can be read where."""
+
+import re
+from collections.abc import Collection
+from typing import NamedTuple, cast
+
+from aesml_compiler import features, ir
+from aesml_compiler.advice import listed
+from aesml_compiler.sections import File
+from aesml_grammar import nodes
+from aesml_grammar.diagnostics import Fix
+
+DISCOVERED_AXIS = re.compile(r"axis_\d+")
+MEASURES = ("z", "percentile", "value", "se")
+TYPES: dict[str, ir.Type] = {
+    "work": "text", **dict.fromkeys(MEASURES, "number"), "stratum": "text", "units": "number",
+    "nearest": "number", "flag": "truth", "score": "number", "verdict": "text", "fired": "truth",
+}  # fmt: skip
+VERDICTS = ("accept", "reject", "refer", "decline")
+
+
+class Scope(NamedTuple):
+    roots: tuple[str, ...]
+    why: str
+    """Why the other names cannot be read."""
+    protected: bool = False
+    """Whether protected columns can be named."""
+
+
+_EVALUATION = ("work", *MEASURES, "stratum", "units", "nearest", "flag")
+CELLS = Scope(("work",), "this picks corpus works before any is measured, so it reads only `work.COLUMN`")
+RECUSAL = Scope(_EVALUATION, "who takes part is settled before there is a score")
+RULE = Scope((*_EVALUATION, "score"), "`verdict` and `fired` are for a test's `expect`")
+QUOTA = RULE._replace(protected=True)
+GIVEN = Scope(_EVALUATION, "it follows from the policy: move it to `expect`", protected=True)
+EXPECTATION = Scope(tuple(TYPES), "")
+
+
+class Vocabulary:
+    """Filled in as the blocks that declare names are read."""
+
+    def __init__(self) -> None:
+        self.features = dict.fromkeys(features.BUILT_IN)
+        self.channels = dict.fromkeys(features.BLENDS)
+        self.members: dict[str, None] = {}
+        self.rules: dict[str, None] = {}
+        self.protected: Collection[str] = ()
+        self.private: Collection[str] = ()
+        self.has_target = self.has_strata = True
+        self.numeric: set[str] = set()
+        """Columns that the spec uses as numbers."""
+        self.undecided: set[str] = set()
+        """Columns that were compared only with columns, and taken for text."""
+        self.add_prior(features.OWN)
+        self.features[features.TARGET_FIT] = None
+
+    def add_prior(self, name: str) -> None:
+        self.features |= dict.fromkeys(f"{name}.{feature}" for feature in features.DIVERGENCES)
+
+    def resolve(self, node: nodes.Name, scope: Scope, file: File) -> ir.Name | None:
+        root, _, key = node.text.partition(".")
+        if root not in TYPES:
+            self._unknown_root(node, file)
+            return None
+        judged = root == "flag" and key in features.JUDGMENT_FLAGS
+        if root not in scope.roots or (judged and "score" not in scope.roots):
+            file.error(node.span, "name-not-allowed", f"`{node.text}` cannot be used here", scope.why)
+            return None
+        if root == "work":
+            key = key.lower()
+            known = self._column(node, key, scope, file)
+        elif root in MEASURES:
+            known = self.measurable(node, key, file, f"{root}.", channels=root == "z")
+        else:
+            known = self._other(node, root, key, file)
+        return ir.Name(root=cast(ir.Root, root), key=key, type=TYPES[root]) if known else None
+
+    def measurable(
+        self, node: nodes.Name, key: str, file: File, prefix: str = "", channels: bool = True
+    ) -> bool:
+        """Whether `key` is a feature (or a channel) of this spec. If not, says why."""
+        if key in ("axes", features.TARGET_FIT) and not self.has_target:
+            message = f"`{key}` predicts the corpus's `target`, and there is none"
+            file.error(node.span, "missing-target", message, "add `target: work.COLUMN;` to the corpus")
+        elif key.startswith(f"{features.OWN}.") and not self.has_strata:
+            self._no_strata(node, file)
+        elif key in self.features or (channels and key in self.channels):
+            return True
+        elif DISCOVERED_AXIS.fullmatch(key):
+            message = f"`{key}` is a discovered axis, and a refit would renumber it"
+            help = "declare `axis NAME { toward: ...; }` in `channels`, and use that name"
+            file.error(node.span, "discovered-axis", message, help)
+        elif key in self.channels:
+            message = f"`{key}` is a channel, which has a `z` but no `{prefix[:-1]}`"
+            help = f"write `z.{key}`, or name a feature: {listed(features.blend(key))}"
+            file.error(node.span, "unknown-name", message, help)
+        else:
+            known = [prefix + name for name in (*(self.channels if channels else ()), *self.features)]
+            message = f"`{node.text}` names no feature, channel or axis"
+            file.unknown(node.span, node.text, known, "unknown-name", message)
+        return False
+
+    def _column(self, node: nodes.Name, key: str, scope: Scope, file: File) -> bool:
+        if not key or "." in key:
+            help = "write `work.COLUMN`; a `columns` block can name a header that has odd characters"
+            file.error(node.span, "unknown-name", f"`{node.text}` names no column", help)
+        elif key in self.private:
+            help = "remove this, or take the column out of `private`"
+            file.error(node.span, "private-column", f"`{node.text}` is private: nothing may read it", help)
+        elif key in self.protected and not scope.protected:
+            help = "remove this, or take the column out of `protected`"
+            file.error(
+                node.span, "protected-column", f"`{node.text}` is protected: only quotas may read it", help
+            )
+        else:
+            return True
+        return False
+
+    def _other(self, node: nodes.Name, root: str, key: str, file: File) -> bool:
+        keyed: dict[str, Collection[str]] = {
+            "nearest": ("similarity",), "flag": features.FLAGS, "score": self.members, "fired": self.rules,
+        }  # fmt: skip
+        if root == "stratum" and not self.has_strata:
+            self._no_strata(node, file)
+            return False
+        if key in keyed.get(root, ()) or (not key and root not in ("nearest", "flag", "fired")):
+            return True
+        known = [f"{root}.{name}" for name in keyed[root]] if root in keyed else [root]
+        what = {"flag": "flag", "score": "member", "fired": "rule"}.get(root)
+        message = f"`{node.text}` names no {what}" if what else f"`{node.text}` is not a known name"
+        file.unknown(
+            node.span, node.text, known, "unknown-name", message, "" if known else f"declare the {what}"
+        )
+        return False
+
+    def _unknown_root(self, node: nodes.Name, file: File) -> None:
+        message, (root, dot, key) = f"`{node.text}` is not a known name", node.text.partition(".")
+        homes = {"z": (self.features, self.channels), "flag": (features.FLAGS,), "score": (self.members,)}
+        for home, tables in homes.items():
+            if any(node.text in table for table in tables):
+                meant = f"{home}.{node.text}"
+                file.error(
+                    node.span, "unknown-name", message, f"did you mean `{meant}`?", Fix(node.span, meant)
+                )
+                return
+        known = [name + dot + key for name in (*TYPES, "true", "false")]
+        help = f'a catalogue cell is `work.{key or root}`, and text goes in quotes: `"{node.text}"`'
+        file.unknown(node.span, node.text, known, "unknown-name", message, help)
+
+    def _no_strata(self, node: nodes.Name, file: File) -> None:
+        message = f"`{node.text}` needs strata, and the corpus has `strata: none`"
+        file.error(node.span, "name-not-allowed", message, "set `strata` to a column or to `discovered`")
