@@ -1,0 +1,72 @@
+"""How the sets of works that two specs accept compare."""
+
+from __future__ import annotations
+
+import time
+from typing import Any, Literal, NamedTuple
+
+from aesml_compiler.ir import Spec
+from aesml_compiler.meaning import aligned, form, manifold_form
+
+SECONDS = 10.0
+
+
+class Witness(NamedTuple):
+    """A work that one spec accepts and the other does not. As in a `test`, any other z is 0 and any other
+    flag is down."""
+
+    old: str
+    new: str
+    """Its verdicts."""
+    given: dict[str, bool | float | str | None]
+    """By name, as the new spec spells it. None is an empty cell."""
+    noise: dict[str, float]
+    """The standard errors of z, signed, as they move together. Any other is 0."""
+    bare: bool
+    """Whether it is a file with no catalogue row."""
+
+
+class Relation(NamedTuple):
+    gains_none: bool = False
+    """Proved: every work that the new spec accepts, the old one does."""
+    loses_none: bool = False
+    gained: Witness | None = None
+    lost: Witness | None = None
+    doubt: str | None = None
+    """Why it is unknown."""
+
+    @property
+    def name(self) -> Literal["equivalent", "stricter", "looser", "incomparable", "unknown"]:
+        if self.gains_none and self.loses_none:
+            return "equivalent"
+        if self.gains_none and self.lost:
+            return "stricter"
+        if self.loses_none and self.gained:
+            return "looser"
+        return "incomparable" if self.gained and self.lost else "unknown"
+
+
+def relation(old: Spec, new: Spec, seconds: float = SECONDS) -> Relation:
+    """Over all possible works. Selection is no part of it, since it depends on the other candidates."""
+    old, _ = aligned(old, new)
+    if manifold_form(old) != manifold_form(new):
+        return Relation(
+            doubt="the two measure works differently, so only real works can compare them (`--on`)"
+        )
+    if _acceptance(old) == _acceptance(new):
+        return Relation(gains_none=True, loses_none=True)
+    from aesml_compiler.proofs.search import compare
+
+    return compare(old, new, time.monotonic() + seconds)
+
+
+def _acceptance(spec: Spec) -> Any:
+    """All that a verdict depends on, given the manifold."""
+    norms = spec.norms
+    return (
+        form(spec.audience.model_copy(update={"name": ""})),
+        spec.audience.priority,
+        {(rule.kind, form(rule.condition)) for rule in norms.rules.values()},
+        (norms.threshold, norms.compare, form(norms.invariance)),
+        (spec.corpus.columns, form(spec.corpus.priors), form(spec.channels.axes)),
+    )

@@ -1,0 +1,232 @@
+"""A spec's verdict on any work that can be read, as Z3 terms."""
+
+from __future__ import annotations
+
+from collections.abc import Hashable, Mapping
+from functools import cached_property
+from itertools import permutations
+from typing import NamedTuple
+
+import z3
+
+from aesml_compiler.features import REFERRING_FLAGS
+from aesml_compiler.ir import Expression, Name, Spec
+from aesml_compiler.meaning import form
+from aesml_compiler.proofs.logic import Term, Value, size
+from aesml_compiler.proofs.work import Work
+
+LARGE_AUDIENCE = 12
+"""Past this, `close_call` and `disagreement` are not modelled, for their terms grow as its square."""
+FITTED = "a fitted member's taste is not written in the spec"
+
+
+class Outcome(NamedTuple):
+    """Of one rule. One that neither fires nor passes is unknown, and refers the work."""
+
+    fires: Term
+    passes: Term
+    rejects: Term
+
+
+class Verdict:
+    """If `opaque`, nothing is assumed about how the members' scores combine."""
+
+    def __init__(self, spec: Spec, work: Work, opaque: bool = False) -> None:
+        self.spec, self.work = spec, work
+        self.members = spec.audience.members
+        self.opaque = opaque or bool(spec.audience.panels)
+        self.threshold = work.number(spec.norms.threshold)
+        self._rules: dict[str, Outcome] = {}
+
+    @cached_property
+    def accepts(self) -> Term:
+        passes = (self.rule(name).passes for name in self.spec.norms.rules)
+        return self.work.all((*passes, self.work.no(self.held_back), self.reaches))
+
+    @cached_property
+    def refers(self) -> Term:
+        work, rules = self.work, [self.rule(name) for name in self.spec.norms.rules]
+        stopped = work.any((self.held_back, *(work.no(rule.passes) for rule in rules)))
+        return work.all((stopped, *(work.no(rule.rejects) for rule in rules)))
+
+    @cached_property
+    def held_back(self) -> Term:
+        """Referred, though by no rule."""
+        flags = (self.work.flag(self.spec, flag) for flag in REFERRING_FLAGS)
+        return self.work.any((self.work.no(self.score.known), *flags))
+
+    @cached_property
+    def reaches(self) -> Term:
+        self.work.edges.append((self.score.term, self.threshold))
+        return self.score.term >= self.threshold
+
+    def rule(self, name: str) -> Outcome:
+        if name not in self._rules:
+            rule, work = self.spec.norms.rules[name], self.work
+            value = self._value(rule.condition)
+            fires, passes = work.holds(value), work.fails(value)
+            if rule.kind == "obligation":
+                fires, passes = passes, fires
+            self._rules[name] = Outcome(fires, passes, work.false if rule.kind == "referral" else fires)
+        return self._rules[name]
+
+    def _value(self, expression: Expression) -> Value:
+        return self.work.value(expression, self._read, lambda column: self.work.has(self.spec, column))
+
+    def _read(self, name: Name) -> Value:
+        if name.root == "score" and name.key:
+            declared = name.key in self.members
+            return Value(self.work.true, self.scores[name.key] if declared else self._unmodelled(name.key))
+        if name.root == "score":
+            return self.score
+        if name.root == "flag" and name.key == "close_call":
+            return Value(self.work.true, self.close_call)
+        if name.root == "flag" and name.key == "disagreement":
+            return Value(self.work.true, self.disagreement)
+        return self.work.read(self.spec, name)
+
+    @cached_property
+    def scores(self) -> dict[str, Term]:
+        work, scores = self.work, {}
+        for name, member in self.members.items():
+            if member.ratings:
+                scores[name] = work.opaque((name, member.ratings, self._setting), FITTED)
+            else:
+                scores[name] = work.sum(
+                    work.number(w) * work.z(self.spec, f) for f, w in member.covector().items()
+                )
+        return scores
+
+    @cached_property
+    def recusals(self) -> dict[str, Value]:
+        return {name: self._value(member.recuse) for name, member in self.members.items() if member.recuse}
+
+    @cached_property
+    def sitting(self) -> dict[str, Term]:
+        recused = {name: self.work.holds(value) for name, value in self.recusals.items()}
+        return {name: self.work.no(recused.get(name, self.work.false)) for name in self.members}
+
+    @cached_property
+    def counted(self) -> list[str]:
+        """The members and panels who can give the score, in the order in which they are heard."""
+        audience = self.spec.audience
+        if audience.aggregate != "lexicographic":
+            return [*self.members, *audience.panels]
+        return list(audience.priority) or sorted(self.members, key=lambda name: -self.members[name].credence)
+
+    @cached_property
+    def quorate(self) -> Term:
+        return self.work.any(self.sitting.get(name, self.work.true) for name in self.counted)
+
+    @cached_property
+    def score(self) -> Value:
+        known = self.work.all((self.quorate, *(value.known for value in self.recusals.values())))
+        return Value(known, self._unmodelled("") if self.opaque else self._combined(self.scores))
+
+    def _combined(self, scores: Mapping[str, Term]) -> Term:
+        """Where a formula would divide or sort, the score is a new variable with a linear definition."""
+        work, sitting, audience = self.work, self.sitting, self.spec.audience
+        total = sum(member.credence for member in self.members.values())
+        share = {name: work.number(member.credence / total) for name, member in self.members.items()}
+        if audience.aggregate == "summative" and not self.recusals:
+            return work.sum(share[name] * scores[name] for name in scores)
+        if audience.aggregate == "lexicographic":
+            tolerance, score, later = work.number(audience.tolerance), work.number(0), work.false
+            for name in reversed(self.counted):
+                distance = size(scores[name] - self.threshold)
+                work.edges.append((distance, tolerance))
+                score = z3.If(
+                    z3.And(sitting[name], z3.Or(distance > tolerance, z3.Not(later))), scores[name], score
+                )
+                later = work.any((later, sitting[name]))
+            return score
+
+        score = z3.FreshReal(ctx=work.context)
+
+        def tally(vote: Mapping[str, Term]) -> Term:
+            return work.sum(z3.If(sitting[name], share[name] * vote[name], 0) for name in scores)
+
+        def votes(wins: Mapping[str, Term]) -> Term:
+            """More than 0 if a majority says so."""
+            return tally({name: z3.If(won, work.number(1), -1) for name, won in wins.items()})
+
+        if audience.aggregate == "summative":
+            definition = tally({name: one - score for name, one in scores.items()}) == 0
+        elif audience.aggregate == "majority":
+            reached, passed = (
+                {n: s >= score for n, s in scores.items()},
+                {n: s > score for n, s in scores.items()},
+            )
+            definition = z3.And(votes(reached) > 0, votes(passed) <= 0)
+        else:
+            someones = work.any(z3.And(sitting[name], one == score) for name, one in scores.items())
+            definition = z3.And(
+                someones, *(z3.Implies(sitting[name], one >= score) for name, one in scores.items())
+            )
+        work.facts.append(z3.Implies(self.quorate, definition))
+        return score
+
+    @cached_property
+    def close_call(self) -> Term:
+        work, spec = self.work, self.spec
+        if not self._all_modelled:
+            return self._unmodelled(("close_call", spec.norms.threshold), z3.BoolSort)
+        noise = {name: work.noise_of(member.covector()) for name, member in self.members.items()}
+
+        def moved(score: Term, error: Term) -> Term:
+            return z3.If(self.reaches, score - error, score + error)
+
+        if spec.audience.aggregate == "summative":
+            others = [moved(self.score.term, work.error(self._audience, self._combined(noise)))]
+        else:
+            others = []
+            for name, member in self.members.items():
+                error = work.error((form(member.covector()), self._setting), noise[name])
+                others.append(self._combined(self.scores | {name: moved(self.scores[name], error)}))
+        work.edges += [(other, self.threshold) for other in others]
+        return z3.And(self.quorate, work.any((other >= self.threshold) != self.reaches for other in others))
+
+    @cached_property
+    def disagreement(self) -> Term:
+        if not self._all_modelled:
+            return self._unmodelled(("disagreement", self.spec.norms.threshold), z3.BoolSort)
+        scores, sitting = self.scores, self.sitting
+        covectors = {name: member.covector() for name, member in self.members.items()}
+        self.work.edges += [(score, self.threshold) for score in scores.values()]
+        return self.work.any(
+            z3.And(sitting[a], sitting[b], scores[a] >= self.threshold, scores[b] < self.threshold)
+            for a, b in permutations(self.members, 2)
+            if any(weight * covectors[b].get(feature, 0) < 0 for feature, weight in covectors[a].items())
+        )
+
+    @property
+    def _fitted(self) -> bool:
+        return bool(self.spec.audience.panels) or any(member.ratings for member in self.members.values())
+
+    @property
+    def _all_modelled(self) -> bool:
+        return not self._fitted and not self.opaque and len(self.members) <= LARGE_AUDIENCE
+
+    def _unmodelled(self, what: Hashable, sort: Term = z3.RealSort) -> Term:
+        doubt = FITTED if self._fitted else "the audience is too large for its flags to be modelled"
+        return self.work.opaque((what, self._audience), doubt, sort)
+
+    @cached_property
+    def _audience(self) -> Hashable:
+        """All that the score depends on, besides the work."""
+        audience = self.spec.audience
+        threshold = self.spec.norms.threshold if audience.aggregate == "lexicographic" else None
+        recusing = (form(self.spec.corpus.columns), form(self.spec.norms.invariance))
+        return (
+            form(audience.model_copy(update={"name": ""})),
+            audience.priority,
+            threshold,
+            recusing,
+            self._setting,
+        )
+
+    @cached_property
+    def _setting(self) -> Hashable:
+        """All that a fit depends on, besides the ratings and the manifold."""
+        spec = self.spec
+        return spec.norms.compare, form(spec.channels.axes), form(spec.corpus.priors)
