@@ -9,9 +9,11 @@ from collections.abc import Collection
 from decimal import Decimal
 from typing import NamedTuple
 
+from aesml_compiler.folding import fold as fold
 from aesml_runtime.works.work import Work
 
-_CURRENCY = r"(?:[A-Z]{0,2}[$£€¥₹₩₽₺₪]|USD|EUR|GBP|JPY|CHF|CAD|AUD|NZD|SEK|NOK|DKK|PLN|CZK|CNY|INR|BRL|kr\.?|zł|Kč|円)"
+_CODES = "USD|EUR|GBP|JPY|CHF|CAD|AUD|NZD|SEK|NOK|DKK|PLN|CZK|CNY|INR|BRL"
+_CURRENCY = rf"(?:[A-Z]{{0,2}}[$£€¥₹₩₽₺₪]|{_CODES}|kr\.?|zł|Kč|円)"
 _NUMBER = re.compile(
     rf"(?P<open>\()?(?P<sign>[-+−–])? ?(?P<before>{_CURRENCY})? ?(?P<inner>[-−(])?"
     rf"(?P<digits>[.,]?\d(?:[\d.,'’ ]{{0,60}}\d)?)(?:[.,][-–]?)?(?P<power>[eE][-+]?\d+)?"
@@ -79,11 +81,6 @@ def spell(value: object) -> str:
         return "; ".join(map(spell, value))
     text = str(value)
     return text.lower() if text in ("True", "False") else "" if text == "nan" else text
-
-
-def fold(text: str) -> str:
-    """Text as it is compared: trimmed, composed and case-folded."""
-    return unicodedata.normalize("NFC", text.strip().casefold())
 
 
 def column_name(header: str) -> str:

@@ -4,6 +4,7 @@ import threading
 from collections import OrderedDict
 from collections.abc import Iterator
 from functools import lru_cache
+from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
@@ -114,5 +115,5 @@ def _matrices(column: Any) -> list[np.ndarray | None]:
         values[offsets[a] : offsets[b]].reshape(b - a, -1)
         if b > a and widths[a] and changes[a] == changes[b - 1]
         else None
-        for a, b in zip(firsts, firsts[1:], strict=False)
+        for a, b in pairwise(firsts)
     ]

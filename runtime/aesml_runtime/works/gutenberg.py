@@ -5,7 +5,8 @@ import re
 _START = re.compile(r"^[ \t]*\*{3} ?START OF (?:THE|THIS) PROJECT GUTENBERG[^*]{0,300}\*+.*$", re.M | re.I)
 _SMALL_PRINT_END = re.compile(r"^.{0,5}\*END[* ]THE SMALL PRINT.*$", re.M | re.I)
 _END = re.compile(
-    r"^[ \t*]{0,12}(?:The )?END OF (?:THE |THIS )?(?:PROJECT GUTENBERG|E-?TEXT OF)|^\W{0,5}START: FULL LICENSE",
+    r"^[ \t*]{0,12}(?:(?:The )?END OF (?:THE |THIS )?(?:PROJECT GUTENBERG|E-?TEXT OF)|START: FULL LICENSE"
+    r"|Ende dieses Proje[ck]t Gutenberg)",
     re.M | re.I,
 )
 _BANNER = re.compile(r"\W*(?:The |This is a )?Project Gutenberg(?:['’]s| E-?(?:text|book))", re.I)
@@ -13,13 +14,14 @@ _NAMED = re.compile(
     r"Pro[jy]e[ck]t\s+Gutenberg|gutenberg\.(?:org|net)|Gutenberg[ -]Proje[ck]t|pgdp\.net", re.I
 )
 _CREDIT = re.compile(
-    r"\A\W*(?:(?:Produced|Prepared|Transcribed|Scanned|Digitized|Proofread) (?:by|from)"
+    r"\A\W*(?:(?:Produced|Prepared|Transcribed|Scanned|Digitized|Proofread) (?:by|from)|Thanks are given"
     r"|(?:Title|Author|Translator|Release Date|Posting Date|Last Updated|Language|Character set \w+):)"
     r"|\be-?(?:text|book)s?\b|Distributed\s+Proofread|https?://|\bwww[.:]|\w@\w+\.\w|\bOCR\b|\bHTML\b|\bASCII\b",
     re.I,
 )
 _NOTE = re.compile(
     r"[\W_]*(?:(?:Original )?Transcriber['’]?s?['’]? Notes?|Editorial note:|Anmerkungen zur Transkription"
+    r"|(?:Original )?Comments on the preparation of the e-?text|Typographical errors corrected"
     r"|Notes? (?:sur la|de|du) transcript|Au lecteur\W*\Z|Liste des (?:corrections|modifications))",
     re.I,
 )
@@ -57,13 +59,16 @@ def _without_credits(book: str) -> str:
 
 
 def _note(paragraphs: list[str], gaps: list[str], first: int) -> range:
-    """A note's paragraphs: to its closing bracket, or from a heading to the next wide gap or the end."""
+    """A note's paragraphs: to its closing bracket, or from a heading to the next wide gap or the end.
+    One that is indented lasts as long as the indent."""
     opening = paragraphs[first].strip()
     near = range(first, min(first + _MARGIN, len(paragraphs)))
     if opening.startswith("["):
         last = next((i for i in near if paragraphs[i].rstrip().endswith("]")), first)
     elif len(opening) > 60:
-        last = first
+        is_set_in = paragraphs[first][:1].isspace()
+        ends = (i for i in near[:-1] if gaps[i].count("\n") > 2 or not paragraphs[i + 1][:1].isspace())
+        last = next(ends, first) if is_set_in else first
     elif near.stop == len(paragraphs) and first > len(paragraphs) / 2:
         last = near[-1]
     else:

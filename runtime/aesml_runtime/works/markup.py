@@ -10,44 +10,15 @@ from aesml_runtime.works.files import Archive, decode
 from aesml_runtime.works.lines import run_together
 from aesml_runtime.works.work import Unreadable
 
-_BLOCKS = frozenset(
-    [
-        "p",
-        "div",
-        "h1",
-        "h2",
-        "h3",
-        "h4",
-        "h5",
-        "h6",
-        "li",
-        "dt",
-        "dd",
-        "blockquote",
-        "pre",
-        "tr",
-        "caption",
-        "figcaption",
-        "section",
-        "article",
-        "main",
-        "aside",
-        "header",
-        "footer",
-        "address",
-        "center",
-        "hr",
-        "table",
-        "ul",
-        "ol",
-        "dl",
-    ]
-)
-_NOT_PROSE = frozenset(
-    ["head", "title", "script", "style", "nav", "template", "noscript", "svg", "rt", "rp", "button", "select"]
-)
-_APPARATUS = frozenset(["pagebreak", "noteref", "toc", "landmarks", "pagenum", "pageno", "pg-boilerplate"])
-_VERSE_LINE = frozenset(("line", "verse"))
+_BLOCKS = {
+    "p", "div", "h1", "h2", "h3", "h4", "h5", "h6", "li", "dt", "dd", "blockquote", "pre", "tr", "caption",
+    "figcaption", "section", "article", "main", "aside", "header", "footer", "address", "center", "hr",
+    "table", "ul", "ol", "dl",
+}  # fmt: skip
+_NOT_PROSE = {"head", "title", "script", "style", "nav", "template", "noscript", "svg", "rt", "rp", "button"}
+_APPARATUS = {"pagebreak", "noteref", "toc", "landmarks", "pagenum", "pageno", "pg-boilerplate"}
+"""Classes and EPUB types of what was added to the writer's text."""
+_VERSE_LINE = {"line", "verse"}
 _SELF_CLOSED = re.compile(r"<(title|script|style|textarea)\b[^<>]*/>", re.I)
 _FRONT_MATTER = re.compile(r"\A---\n(?=[\w-]+:).*?\n(?:---|\.\.\.)\n", re.S)
 _LINE_BREAK = "\u2028"

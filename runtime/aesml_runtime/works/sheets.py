@@ -20,6 +20,8 @@ MAX_BYTES = 1024 * MB
 """Of a CSV file, and of a spreadsheet once expanded."""
 MAX_ROWS = 10_000_000
 MAX_CELLS = 100_000_000
+MAX_GRID = 25_000_000
+"""Of a spreadsheet's rows times its columns, filled or not."""
 SPREADSHEETS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
 PARQUET = (".parquet", ".pq")
 SUFFIXES = (".csv", ".tsv", ".tab", *SPREADSHEETS, *PARQUET)
@@ -110,9 +112,9 @@ def _check_extent(path: Path) -> None:
                         places = re.findall(rb'c r="([A-Z]+)(\d+)"[^>/]*>', block)
                         rows = max(rows, int(places[-1][1]) if places else 0)
                         letters = max({letters, *(place[0] for place in places)}, key=lambda x: (len(x), x))
-                if rows * sum((x - 64) * 26**i for i, x in enumerate(letters[::-1])) > MAX_CELLS // 4:
+                if rows * sum((x - 64) * 26**i for i, x in enumerate(letters[::-1])) > MAX_GRID:
                     raise Unreadable(
-                        f"a sheet reaches to {letters.decode()}{rows}, over the limit of {MAX_CELLS // 4:,} cells",
+                        f"a sheet reaches {letters.decode()}{rows}, past the limit of {MAX_GRID:,} cells",
                         "delete any stray cell, or save it as CSV",
                     )
 

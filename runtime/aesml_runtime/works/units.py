@@ -13,10 +13,8 @@ Count = Callable[[list[str]], list[int]]
 MIN_TOKENS = 20
 
 _CLOSE = f"[{re.escape(CLOSERS)}]*"
-_TITLES = (
-    "Mr Mrs Ms Dr St Mme Mlle MM Messrs Prof Rev Capt Col Gen Lt Sgt Hon Sr Sra Jr Hr Fr No Nr vol vs cf"
-)
-_ABBREVIATION = re.compile(rf"\b(?:{_TITLES.replace(' ', '|')}|[A-HJ-Z]|[a-z]\.[a-z])\.\Z")
+_TITLES = "Mr|Mrs|Ms|Dr|St|Mme|Mlle|MM|Messrs|Prof|Rev|Capt|Col|Gen|Lt|Sgt|Hon|Sr|Sra|Jr|Hr|Fr|Nr|vol|vs|cf"
+_ABBREVIATION = re.compile(rf"\b(?:{_TITLES}|[A-HJ-Z]|[a-z]\.[a-z])\.\Z")
 _SENTENCE_END = re.compile(rf"(?<![.!?…؟।])[.!?…؟।]++{_CLOSE}+(?: »)?(?=\s)|[。！？｡]++{_CLOSE}|\n\n")
 _PARAGRAPH_END = re.compile(r"\n\n")
 _LINE_END = re.compile(r"\n")
