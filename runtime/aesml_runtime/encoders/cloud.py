@@ -6,6 +6,8 @@ import numpy as np
 
 from aesml_runtime.works.work import Unreadable
 
+RUN = 16
+
 
 @dataclass(frozen=True, slots=True, eq=False)
 class Cloud:
@@ -32,3 +34,12 @@ def checked(cloud: Cloud) -> Cloud:
         if wrong.any():
             raise Unreadable(f"the vector of its unit {wrong.argmax() + 1} {what}")
     return cloud
+
+
+def sampled(length: int, sample: int | None) -> np.ndarray:
+    """Which units are read: runs of 16, each in the middle of an equal stretch of the work."""
+    if sample is None or length <= sample:
+        return np.arange(length)
+    read = np.arange(sample)
+    skipped = (read // RUN + 0.5) * (length - sample) / -(-sample // RUN)
+    return read + skipped.astype(int)

@@ -1,35 +1,130 @@
-"""Works to clouds, as a pin says."""
+"""Works to clouds, as a pin says, with nothing encoded twice."""
 
-from collections.abc import Iterable, Iterator
+import threading
+from collections.abc import Iterator, Sequence
 from pathlib import Path
+from typing import TYPE_CHECKING, Any, cast
+from weakref import WeakValueDictionary
 
-from aesml_runtime.encoders import precomputed
-from aesml_runtime.encoders.cloud import Cloud
+import numpy as np
+
+from aesml_compiler import ir
+from aesml_grammar.errors import AesmlError
+from aesml_runtime import cache
+from aesml_runtime.encoders import loading, precomputed, shelf
+from aesml_runtime.encoders.cloud import Cloud, checked
+from aesml_runtime.encoders.network import Reader
 from aesml_runtime.encoders.options import Options
 from aesml_runtime.encoders.pin import Pin
+from aesml_runtime.encoders.threads import spread
+from aesml_runtime.progress import progress
+from aesml_runtime.works.content import READER_VERSION, fingerprints
 from aesml_runtime.works.work import Unreadable, Work
+
+if TYPE_CHECKING:
+    from aesml_runtime.encoders.text import TextReader
 
 __all__ = ["Encoder", "Options"]
 
+_phrases = cache.Store("phrases")
+_turns: WeakValueDictionary[str, Any] = WeakValueDictionary()
+_taking_turns = threading.Lock()
+
 
 class Encoder:
+    """Cheap to make and to pickle: the model is loaded when a cloud is first missing from the cache."""
+
     def __init__(self, pin: Pin, options: Options | None = None, base: Path | None = None) -> None:
         self.pin, self.options, self.base = pin, options or Options(), base
+        self._reader: Reader | None = None
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Encoder, (self.pin, self.options, self.base)
 
     @property
     def standardised(self) -> bool:
         """Whether each dimension must be standardised by the corpus before units are normalised."""
         return self.pin.kind == "spectral"
 
+    @property
+    def digest(self) -> str:
+        """Of all that a cloud depends on, but for the work."""
+        return ir.digest([self.pin.digest, READER_VERSION, self.options.device_for(self.pin)])
+
     def clouds(
-        self, works: Iterable[Work], transformation: str | None = None
+        self, works: Sequence[Work], transformation: str | None = None
     ) -> Iterator[Cloud | Unreadable]:
         """Each work's cloud, or why it has none, in order."""
-        for work in works:
-            try:
-                yield precomputed.cloud(work, self.pin.dimension)
-            except Unreadable as cause:
-                yield cause
+        settings = self.digest
+        if self.pin.kind == "precomputed":
+            if transformation:
+                raise AesmlError(
+                    f"`{transformation}` cannot be applied to precomputed embeddings",
+                    "remove `invariance`, or describe the variants with `bundle`",
+                )
+            yield from (_declining(precomputed.cloud, work, self.pin.dimension) for work in works)
+            return
 
-    def warm(self) -> None:
-        """Load the model now, if there is one."""
+        def one(pair: tuple[Work, str | Unreadable]) -> Cloud | Unreadable:
+            return _declining(self._cloud, *pair, settings, transformation)
+
+        with progress("Encoding works", len(works)) as advance:
+            for cloud in spread("works", one, zip(works, fingerprints(works), strict=True)):
+                advance(1)
+                yield cloud
+
+    def _cloud(
+        self, work: Work, content: str | Unreadable, settings: str, transformation: str | None
+    ) -> Cloud:
+        if isinstance(content, Unreadable):
+            raise content
+        if not isinstance(work.source, Path):
+            raise Unreadable("it is an embedding, and this build encodes files")
+        # The same bytes are other prose as `.html` than as `.txt`.
+        key = ir.digest([settings, content, work.source.suffix.lower(), transformation])
+        with _turn(key):
+            cloud = shelf.get(key)
+            if cloud is None:
+                cloud = checked(self.warm().cloud(work.source, transformation))
+                if fingerprints([work]) != [content]:
+                    raise Unreadable("it changed while it was being read")
+                shelf.put(key, cloud)
+        return cloud
+
+    def phrases(self, texts: Sequence[str]) -> np.ndarray:
+        """(n, d), each as one unit."""
+        if self.pin.kind != "model" or self.pin.modality != "text":
+            raise AesmlError(
+                "only a text model can encode phrases", "give the axis a condition on corpus works"
+            )
+        keys = [ir.digest([self.digest, text]) for text in texts]
+        known = _phrases.get(keys)
+        new = {key: text for key, text in zip(keys, texts, strict=True) if key not in known}
+        if new:
+            vectors = cast("TextReader", self.warm()).phrases(list(new.values())).astype("<f4")
+            if not np.isfinite(vectors).all():
+                raise AesmlError(f"the model `{self.pin.model}` gives NaN for an axis's example")
+            fresh = {key: vector.tobytes() for key, vector in zip(new, vectors, strict=True)}
+            _phrases.put(fresh)
+            known |= fresh
+        return np.array([np.frombuffer(known[key], "<f4") for key in keys])
+
+    def warm(self) -> Any:
+        """Load the model now, if there is one, and check it."""
+        with _turn(f"load {id(self)}"):
+            if self._reader is None and self.pin.kind != "precomputed":
+                self._reader = loading.load(self.pin, self.options, self.base)
+        return self._reader
+
+
+def _declining(make: Any, *arguments: Any) -> Cloud | Unreadable:
+    try:
+        return make(*arguments)
+    except Unreadable as cause:
+        return cause.with_traceback(None)
+
+
+def _turn(key: str) -> Any:
+    """A lock for the key, so that copies of a work that arrive together are encoded once."""
+    with _taking_turns:
+        return _turns.setdefault(key, threading.RLock())

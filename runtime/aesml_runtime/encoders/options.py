@@ -1,10 +1,58 @@
 """What the person running an encoder decides, as against what the spec does."""
 
+import importlib.metadata
+import os
 from dataclasses import dataclass
+from functools import cache
+
+from aesml_grammar.errors import AesmlError
+from aesml_runtime.encoders.pin import Pin
+
+DEVICES = ("auto", "cpu", "cuda", "mps")
 
 
 @dataclass(frozen=True)
 class Options:
     device: str = "auto"
-    """`auto`, `cpu`, `cuda` or `mps`."""
     trust_remote_code: bool = False
+
+    def __post_init__(self) -> None:
+        if self.device not in DEVICES:
+            raise AesmlError(f"there is no device `{self.device}`", f"choose one of {', '.join(DEVICES)}")
+
+    def device_for(self, pin: Pin) -> str:
+        """Where the pin's model will run."""
+        if self.device == "auto":
+            return "cuda" if pin.kind == "model" and _has_driver() and _has("cuda") else "cpu"
+        if self.device != "cpu" and not _has(self.device):
+            raise AesmlError(
+                f"torch finds no `{self.device}` device on this machine",
+                "use `--device cpu`, or install a build of torch for this GPU",
+            )
+        return self.device if pin.kind == "model" else "cpu"
+
+    def require_trust(self, pin: Pin) -> None:
+        if pin.remote_code and not self.trust_remote_code:
+            raise AesmlError(
+                f"the spec sets `remote_code: true`, which runs Python code from `{pin.model}`",
+                "read that code, then pass `--trust-remote-code`",
+            )
+
+
+@cache
+def _has_driver() -> bool:
+    """Rules out CUDA on most machines without the seconds that importing torch takes."""
+    import ctypes
+
+    try:
+        ctypes.CDLL("nvcuda.dll" if os.name == "nt" else "libcuda.so.1")
+    except OSError:
+        return False
+    return not importlib.metadata.version("torch").endswith("+cpu")
+
+
+@cache
+def _has(device: str) -> bool:
+    import torch
+
+    return bool(getattr(torch, device).is_available())

@@ -1,12 +1,12 @@
 """Everything that decides how works become clouds, as a build records it."""
 
-from typing import Literal
+from typing import Any, Literal
 
 from pydantic import BaseModel, ConfigDict
 
 from aesml_compiler import ir
 
-Backend = Literal["numpy", "ctranslate2", "onnxruntime", "torch"]
+Backend = Literal["numpy", "onnxruntime", "torch"]
 
 _SETTINGS = {"text": ("unit", "sample"), "image": ("patches",), "audio": ("clip", "frames")}
 
@@ -53,6 +53,9 @@ class Pin(BaseModel):
         if encoder.kind == "model":
             names = (*names, "model", "layer", "remote_code")
         return cls(modality=modality, kind=encoder.kind, **{name: getattr(encoder, name) for name in names})
+
+    def but(self, **changes: Any) -> "Pin":
+        return self.model_copy(update=changes)
 
     @property
     def digest(self) -> str:

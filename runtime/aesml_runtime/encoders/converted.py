@@ -1,0 +1,113 @@
+"""Converted models, run by ONNX Runtime without torch or transformers."""
+
+import json
+from collections.abc import Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from aesml_runtime.encoders.network import Facts
+from aesml_runtime.encoders.threads import cores, spread
+from aesml_runtime.progress import progress
+
+BATCH_TOKENS = 512
+"""Small enough that a batch's activations stay in a core's cache."""
+_TOKENISED_AT_ONCE = 2048
+
+
+class Converted:
+    def __init__(self, folder: Path, recipe: str, threads: int) -> None:
+        import onnxruntime
+
+        self.facts: Facts = json.loads((folder / "facts.json").read_bytes())
+        options = onnxruntime.SessionOptions()
+        options.intra_op_num_threads = threads
+        options.add_session_config_entry("session.intra_op.allow_spinning", "0")
+        options.log_severity_level = 4
+        # Shapes differ from call to call, and a plan would be kept for each.
+        options.enable_mem_pattern = False
+        self.session = onnxruntime.InferenceSession(
+            folder / f"{recipe}.onnx", options, ["CPUExecutionProvider"]
+        )
+
+    def run(self, **inputs: np.ndarray) -> np.ndarray:
+        return self.session.run(None, inputs)[0]
+
+
+class ConvertedText(Converted):
+    def __init__(self, folder: Path, recipe: str) -> None:
+        from tokenizers import Tokenizer
+
+        with ThreadPoolExecutor(1) as aside:
+            started = aside.submit(super().__init__, folder, recipe, threads=1)
+            self.tokenizer = Tokenizer.from_file(str(folder / "tokenizer.json"))
+            started.result()
+        # Mapped, not read: LaBSE's table is 1.5 GB, and a book uses few of its rows.
+        self.words = np.load(folder / "words.npy", mmap_mode="r")
+
+    def __call__(self, texts: Sequence[str]) -> np.ndarray:
+        tokens: list[np.ndarray] = []
+        for start in range(0, len(texts), _TOKENISED_AT_ONCE):
+            some = [self.facts["prompt"] + text for text in texts[start : start + _TOKENISED_AT_ONCE]]
+            tokens += (np.array(found.ids, np.int32) for found in self.tokenizer.encode_batch_fast(some))
+        batches = list(_batches([len(ids) for ids in tokens]))
+        results = spread("batches", self._batch, ([tokens[i] for i in batch] for batch in batches))
+        vectors = np.empty((len(texts), self.facts["dimension"]), np.float32)
+        with progress("Encoding units", len(texts)) as advance:
+            for batch, result in zip(batches, results, strict=True):
+                vectors[batch] = result
+                advance(len(batch))
+        return vectors
+
+    def _batch(self, tokens: list[np.ndarray]) -> np.ndarray:
+        lengths = np.array([len(ids) for ids in tokens], np.int32)
+        real = np.arange(lengths.max()) < lengths[:, None]
+        ids = np.zeros(real.shape, np.int32)
+        ids[real] = np.concatenate(tokens)
+        pooled = real & (np.arange(real.shape[1]) >= self.facts["unpooled"])
+        return self.run(words=self.words[ids], lengths=lengths, pooled=pooled[:, None].astype(np.float32))
+
+
+def _batches(lengths: list[int]) -> Iterator[list[int]]:
+    """Units of like length together, so that little is padding."""
+    order = sorted(range(len(lengths)), key=lambda i: -lengths[i])
+    start = 0
+    while start < len(order):
+        size = max(1, BATCH_TOKENS // max(1, lengths[order[start]]))
+        yield order[start : start + size]
+        start += size
+
+
+class ConvertedImage(Converted):
+    def __init__(self, folder: Path, recipe: str) -> None:
+        super().__init__(folder, recipe, cores())
+
+    def __call__(self, pixels: np.ndarray) -> np.ndarray:
+        side, trained = self.facts["patch"], self.facts["grid"]
+        rows, columns = pixels.shape[0] // side, pixels.shape[1] // side
+        patches = pixels.reshape(rows, side, columns, -1).swapaxes(1, 2).reshape(rows * columns, -1)
+        down, across = (_bicubic(trained, n, self.facts["antialias"]) for n in (rows, columns))
+        return self.run(patches=patches, down=down, across=across)
+
+
+def _bicubic(old: int, new: int, antialias: bool) -> np.ndarray:
+    """(new, old): torch's bicubic resizing along one axis, as a matrix."""
+    a, reach = (-0.5, max(1, old / new)) if antialias else (-0.75, 1)
+    taps = np.arange(old) if antialias else np.arange(-2, old + 2)
+    x = np.abs(taps - ((np.arange(new)[:, None] + 0.5) * old / new - 0.5)) / reach
+    weights = np.where(x < 1, ((a + 2) * x - a - 3) * x * x + 1, (x < 2) * a * (((x - 5) * x + 8) * x - 4))
+    weights = weights @ np.eye(old)[taps.clip(0, old - 1)]
+    return (weights / weights.sum(axis=1, keepdims=True)).astype(np.float32)
+
+
+class ConvertedAudio(Converted):
+    def __init__(self, folder: Path, recipe: str) -> None:
+        super().__init__(folder, recipe, cores())
+
+    def __call__(self, samples: np.ndarray) -> np.ndarray:
+        return self.run(samples=samples[None, None])
+
+
+CONVERTED: dict[str, Any] = {"text": ConvertedText, "image": ConvertedImage, "audio": ConvertedAudio}

@@ -1,0 +1,58 @@
+"""A picture to a cloud of its patches."""
+
+import math
+from pathlib import Path
+
+import numpy as np
+from PIL import Image
+
+from aesml_runtime.encoders import probes
+from aesml_runtime.encoders.cloud import Cloud
+from aesml_runtime.encoders.network import Network
+from aesml_runtime.encoders.pin import Pin
+from aesml_runtime.works.image import read_image
+from aesml_runtime.works.transformations import transform
+
+_PROBE_GRID = (9, 12)
+
+
+class ImageReader:
+    def __init__(self, pin: Pin, network: Network) -> None:
+        assert pin.patches
+        self.patches, self.network = pin.patches, network
+        self.side: int = network.facts["patch"]
+
+    def cloud(self, path: Path, transformation: str | None) -> Cloud:
+        # Twice the final size each way, so that how the decoder reduced it makes no difference.
+        picture = read_image(path, at_least=4 * self.patches * self.side**2)
+        if transformation:
+            picture = transform(transformation, picture)
+        rows, columns = grid(picture.height, picture.width, self.patches)
+        size = (columns * self.side, rows * self.side)
+        units = self.network(self.pixels(np.asarray(picture.resize(size, Image.Resampling.BICUBIC))))
+        order = serpentine(rows, columns)
+        return Cloud.whole(units[order], np.column_stack(np.divmod(order, columns)).astype(float))
+
+    def pixels(self, picture: np.ndarray) -> np.ndarray:
+        scale, mean, spread = (np.float32(self.network.facts[key]) for key in ("scale", "mean", "spread"))
+        return picture * (scale / spread) - mean / spread
+
+    def probe(self) -> np.ndarray:
+        return self.network(self.pixels(probes.picture(*(n * self.side for n in _PROBE_GRID))))
+
+
+def grid(height: int, width: int, patches: int) -> tuple[int, int]:
+    """The rows and columns, about `patches` in all, that keep the picture's shape. Only a scroll that
+    would pass twice that number is squeezed."""
+    aspect = max(height, width) / min(height, width)
+    short = max(1, round(math.sqrt(patches / aspect)))
+    long = round(math.sqrt(patches * aspect) if short > 4 else short * aspect)
+    long = min(long, 2 * patches // short)
+    return (short, long) if height <= width else (long, short)
+
+
+def serpentine(rows: int, columns: int) -> np.ndarray:
+    """Left to right, then right to left, so that consecutive patches always touch."""
+    order = np.arange(rows * columns).reshape(rows, columns)
+    order[1::2] = order[1::2, ::-1]
+    return order.ravel()

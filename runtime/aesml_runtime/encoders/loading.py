@@ -1,0 +1,155 @@
+"""From a pin to a running model: converted once a machine, loaded once a process, and checked each time."""
+
+import gc
+import logging
+import shutil
+import threading
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from aesml_compiler import ir
+from aesml_grammar.errors import AesmlError
+from aesml_runtime import cache
+from aesml_runtime.encoders import repository
+from aesml_runtime.encoders.converted import CONVERTED
+from aesml_runtime.encoders.network import Network, Reader, cosines
+from aesml_runtime.encoders.options import Options
+from aesml_runtime.encoders.pin import Pin
+from aesml_runtime.encoders.readers import reader
+
+if TYPE_CHECKING:
+    from aesml_runtime.encoders.reference.base import Reference
+
+log = logging.getLogger(__name__)
+
+PROBE_TOLERANCE = 1e-4
+"""One less the cosine. Float32 on different CPUs differs by under 1e-9."""
+PROBE_DRIFTS = 4
+"""Another CPU may round int8 the other way, which draws its noise afresh but makes it no larger."""
+MOST_DRIFT = 0.01
+
+_loading = threading.RLock()
+_networks: dict[tuple[str, ...], Network] = {}
+
+
+def load(pin: Pin, options: Options, base: Path | None) -> Reader:
+    """The pin's reader, once its answer to the probe has been checked."""
+    device = options.device_for(pin)
+    if device != "cpu" and pin.drift > MOST_DRIFT:
+        raise AesmlError(
+            f"the build was fitted in int8, {pin.drift:.2g} in cosine from the float32 that a GPU runs",
+            "use `--device cpu`, or compile with `precision: float32`",
+        )
+    found = reader(pin, network(pin, options, base) if pin.kind == "model" else None)
+    if pin.probe:
+        drift = probe_drift(pin, found)
+        allowed = PROBE_TOLERANCE + (PROBE_DRIFTS * pin.probe_drift if device == "cpu" else 0)
+        if drift > allowed:
+            raise AesmlError(
+                f"the model `{pin.model or pin.kind}` has changed since the build: on `{device}` its probe "
+                f"embedding is {drift:.2g} from the build's in cosine, and {allowed:.2g} is allowed",
+                "compile the spec again" + ("" if device == "cpu" else ", or use `--device cpu`"),
+            )
+    return found
+
+
+def probe_drift(pin: Pin, found: Reader) -> float:
+    probe = found.probe().mean(axis=0)
+    return max(0.0, float(1 - cosines(probe, np.array(pin.probe)))) if len(probe) == len(pin.probe) else 2.0
+
+
+def network(pin: Pin, options: Options, base: Path | None) -> Network:
+    options.require_trust(pin)
+    device = options.device_for(pin)
+    recipe = (pin.recipe or "float32") if device == "cpu" and pin.backend == "onnxruntime" else "torch"
+    key = (str(_folder(pin)), device, recipe)
+    with _loading:
+        if pin.folder:
+            repository.unchanged_folder(pin, base)
+        if key not in _networks and recipe == "torch":
+            _networks[key] = _reference(pin, base, device)
+        elif key not in _networks:
+            if obstacle := convert(pin, base):
+                raise AesmlError(
+                    f"the model `{pin.model}` converted for the build, but here {obstacle}",
+                    "compile the spec again on this machine",
+                )
+            _networks[key] = CONVERTED[pin.modality](_folder(pin) / "model", recipe)
+        return _networks[key]
+
+
+def convert(pin: Pin, base: Path | None) -> str | None:
+    """See that the cache holds the model's conversion, or say why it has none."""
+    folder = _folder(pin)
+    with _loading:
+        if _whole(folder):
+            return None
+        from aesml_runtime.encoders.reference import conversion, trace
+
+        log.info("Converting `%s` for this machine's cache, once", pin.model)
+        model = _reference(pin, base, "cpu")
+        try:
+            with cache.atomic(folder) as draft:
+                draft.mkdir()
+                conversion.convert(model, draft / "model")
+                (draft / "hash").write_text(repository.content_hash(draft / "model"))
+                if not _whole(folder):
+                    shutil.rmtree(folder, ignore_errors=True)
+        except trace.Unconvertible as obstacle:
+            _networks[str(folder), "cpu", "torch"] = model
+            return str(obstacle)
+        del model
+        gc.collect()
+        _whole(folder)  # so that the next process finds the files' hashes remembered
+        return None
+
+
+def forget(pin: Pin) -> None:
+    """Let a model that was loaded only for a comparison be freed."""
+    with _loading:
+        _networks.pop((str(_folder(pin)), "cpu", pin.recipe or "float32"), None)
+
+
+def _folder(pin: Pin) -> Path:
+    return (
+        cache.root()
+        / "models"
+        / ir.digest([pin.version, pin.modality, pin.commit, pin.layer, pin.remote_code])[:32]
+    )
+
+
+def _whole(folder: Path) -> bool:
+    seal = folder / "hash"
+    return seal.is_file() and seal.read_bytes() == repository.content_hash(folder / "model").encode()
+
+
+def _reference(pin: Pin, base: Path | None, device: str) -> "Reference":
+    files = repository.files(pin, base)
+    model: Reference
+    if pin.modality == "text":
+        from aesml_runtime.encoders.reference.text import TextReference
+
+        model = TextReference(pin, files, device)
+    elif pin.modality == "image":
+        from aesml_runtime.encoders.reference.image import ImageReference
+
+        model = ImageReference(pin, files, device)
+    else:
+        from aesml_runtime.encoders.reference.audio import AudioReference
+
+        model = AudioReference(pin, files, device)
+    try:
+        probe = reader(pin, model).probe()
+    except AesmlError:
+        raise
+    except Exception as error:
+        raise model.unloadable(error) from None
+    if not np.isfinite(probe).all():
+        names = ", ".join(f"`{name}`" for name in model.missing[:3]) + (", ..." if model.missing[3:] else "")
+        fault = f"lacks weights that it needs: {names}" if names else "gives NaN for an ordinary input"
+        raise AesmlError(
+            f"the model `{pin.model}` {fault}", "check `model` and `revision`, and that its files are whole"
+        )
+    return model

@@ -1,0 +1,44 @@
+"""What the two ways of running a model have in common."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Protocol
+
+import numpy as np
+
+from aesml_runtime.encoders.cloud import Cloud
+
+if TYPE_CHECKING:
+    from tokenizers import Tokenizer
+
+Facts = dict[str, Any]
+"""What must be known of a model to feed it, as JSON data."""
+
+
+class Network(Protocol):
+    """Texts to their vectors; an (H, W, 3) picture to its patches' vectors, row by row; or samples
+    to their hidden states."""
+
+    facts: Facts
+
+    def __call__(self, content: Any) -> np.ndarray: ...
+
+
+class TextNetwork(Network, Protocol):
+    tokenizer: "Tokenizer"
+
+
+class Reader(Protocol):
+    """A network, and the way that one modality's files are put through it."""
+
+    def cloud(self, path: Path, transformation: str | None) -> Cloud: ...
+
+    def probe(self) -> np.ndarray:
+        """The vectors of a fixed input."""
+
+
+def cosines(a: np.ndarray, b: np.ndarray) -> np.ndarray:
+    """Along the last axis. Where there is no direction to compare, -1."""
+    a, b = a.astype(float), b.astype(float)
+    with np.errstate(all="ignore"):
+        found = (a * b).sum(-1) / np.sqrt((a * a).sum(-1) * (b * b).sum(-1))
+    return np.where(np.isfinite(found), found, -1.0)

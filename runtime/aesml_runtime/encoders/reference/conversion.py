@@ -1,0 +1,34 @@
+"""Converting a model, and proving the conversion against the model itself."""
+
+from pathlib import Path
+
+from aesml_runtime.encoders.converted import CONVERTED
+from aesml_runtime.encoders.network import cosines
+from aesml_runtime.encoders.readers import reader
+from aesml_runtime.encoders.reference.base import Reference
+from aesml_runtime.encoders.reference.graph import Graph
+from aesml_runtime.encoders.reference.quantisation import RECIPES
+from aesml_runtime.encoders.reference.trace import Trace, Unconvertible
+
+EXACT = 1e-6
+"""One less the cosine: float32 conversions are a thousand times closer, and a wrong guess is much further."""
+
+
+def convert(model: Reference, folder: Path) -> None:
+    """Write a graph for each recipe into a new folder, or raise `Unconvertible`."""
+    pin, trace = model.pin, Trace()
+    with trace.watching(model.model, model.layers):
+        expected = reader(pin, model).probe()
+    folder.mkdir()
+    try:
+        for recipe in RECIPES:
+            graph = Graph(folder / f"{recipe}.onnx", recipe)
+            graph.save(model.convert(graph, trace))
+        model.save(folder)
+        found = reader(pin, CONVERTED[pin.modality](folder, "float32")).probe()
+    except (Unconvertible, OSError, MemoryError):
+        raise
+    except Exception as error:  # a structure that was guessed wrongly can fail in any way
+        raise Unconvertible(f"its structure is unfamiliar ({error})") from error
+    if found.shape != expected.shape or cosines(found, expected).min() < 1 - EXACT:
+        raise Unconvertible("its conversion gave other vectors")

@@ -1,0 +1,62 @@
+"""Prose to a cloud of its units."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+
+from aesml_grammar.errors import AesmlError
+from aesml_runtime.encoders import probes
+from aesml_runtime.encoders.cloud import Cloud, sampled
+from aesml_runtime.encoders.network import TextNetwork
+from aesml_runtime.encoders.pin import Pin
+from aesml_runtime.works.text import read_prose
+from aesml_runtime.works.transformations import transform
+from aesml_runtime.works.units import split, unit_text
+from aesml_runtime.works.work import Unreadable
+
+_COUNTED_AT_ONCE = 1024
+
+
+class TextReader:
+    def __init__(self, pin: Pin, network: TextNetwork) -> None:
+        self.pin, self.network = pin, network
+        self.limit: int = network.facts["limit"] - len(network.tokenizer.encode(network.facts["prompt"]))
+        """The tokens left for a unit by the prompt and the model's own marks."""
+
+    def cloud(self, path: Path, transformation: str | None) -> Cloud:
+        prose = read_prose(path)
+        if transformation:
+            prose = transform(transformation, prose)
+        spans = split(prose, self.pin.unit or "paragraph", self.count, self.limit)
+        if not spans:
+            raise Unreadable("it has no text")
+        read = sampled(len(spans), self.pin.sample)
+        units = self.network([unit_text(prose, spans[i]) for i in read])
+        runs = np.cumsum(np.diff(read, prepend=read[0]) > 1, dtype=np.int32)
+        return Cloud(units, runs, len(spans), np.array(spans, float)[read])
+
+    def count(self, texts: list[str]) -> list[int]:
+        """Each text's tokens after the prompt, which can change how its first word is cut."""
+        encode, prompt = self.network.tokenizer.encode_batch_fast, self.network.facts["prompt"]
+        before = len(encode([prompt], add_special_tokens=False)[0])
+        counts: list[int] = []
+        for start in range(0, len(texts), _COUNTED_AT_ONCE):
+            some = [prompt + text for text in texts[start : start + _COUNTED_AT_ONCE]]
+            counts += (len(tokens) - before for tokens in encode(some, add_special_tokens=False))
+        return counts
+
+    def phrases(self, texts: Sequence[str]) -> np.ndarray:
+        for text, tokens in zip(texts, self.count(list(texts)), strict=True):
+            if tokens > self.limit:
+                raise AesmlError(
+                    f"the example `{text[:40]}…` has {tokens} tokens, and the model reads {self.limit}",
+                    "split it into several examples",
+                )
+        return np.concatenate([self.network([text]) for text in texts])
+
+    def probe(self) -> np.ndarray:
+        texts = list(probes.TEXTS)
+        while max(self.count(texts)) > self.limit:
+            texts = [text[: max(map(len, texts)) * 3 // 4] for text in texts]
+        return self.network(texts)
