@@ -1,0 +1,65 @@
+"""Who agrees with whom, and on what they are opposed."""
+
+from itertools import combinations
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from aesml_compiler.features import channel_of
+from aesml_runtime.mediate.policy import Policy
+from aesml_runtime.tensors import Tensors
+
+
+class Opposition(NamedTuple):
+    """Features of one channel on which the same members take the same sides."""
+
+    channel: str
+    features: list[str]
+    positive: tuple[int, ...]
+    negative: tuple[int, ...]
+
+
+def oppositions(policy: Policy) -> list[Opposition]:
+    found: dict[tuple[str, tuple[int, ...], tuple[int, ...]], list[str]] = {}
+    for column, signs in zip(policy.columns, policy.signs(policy.covectors).T, strict=True):
+        positive, negative = (tuple(np.flatnonzero(signs == sign).tolist()) for sign in (1, -1))
+        if positive and negative:
+            feature = policy.layout.features[column]
+            found.setdefault((channel_of(feature), positive, negative), []).append(feature)
+    return [Opposition(channel, features, *sides) for (channel, *sides), features in found.items()]
+
+
+def agreement(policy: Policy, corpus: Tensors | None = None) -> dict[str, Any]:
+    """How alike members are, from -1 to 1: the correlation of their scores over the corpus, or without one
+    the cosine of their covectors. `map` places them in a plane, with like members near each other."""
+    vectors = policy.covectors
+    if corpus is not None:
+        scores = policy.judge(corpus).members[~corpus.declined]
+        vectors = (scores - scores.mean(0)).T
+    vectors = vectors / np.maximum(np.linalg.norm(vectors, axis=1, keepdims=True), 1e-12)
+    matrix = np.clip(vectors @ vectors.T, -1, 1)
+    left, lengths, _ = np.linalg.svd(vectors - vectors.mean(0), full_matrices=False)
+    places = np.pad(left * lengths, ((0, 0), (0, 2)))[:, :2]
+    places *= np.where(places[0] > 0, -1, 1)
+    names, opposed = [member.name for member in policy.members], oppositions(policy)
+    pairs = [
+        {
+            "members": [names[a], names[b]],
+            "agreement": float(matrix[a, b]),
+            "opposed": list(
+                dict.fromkeys(
+                    o.channel
+                    for o in opposed
+                    if (a in o.positive and b in o.negative) or (b in o.positive and a in o.negative)
+                )
+            ),
+        }
+        for a, b in combinations(range(len(names)), 2)
+    ]
+    return {
+        "measure": "cosine" if corpus is None else "correlation",
+        "members": names,
+        "matrix": matrix.tolist(),
+        "pairs": pairs,
+        "map": dict(zip(names, places.tolist(), strict=True)),
+    }
