@@ -15,6 +15,7 @@ from aesml_runtime.tensors import Layout, Tensors
 from aesml_runtime.works.work import Work
 
 SELECT = "SELECT seq, time, id, verdict, score, selected, body, tensor FROM entries"
+STREAMS = "SELECT seq FROM entries WHERE kind != 'decision' AND kind = 'run' AND key = ?"
 
 
 class Decisions(NamedTuple):
@@ -88,8 +89,32 @@ def stream_picks(
     """The last picks in a span of entries that streams on this manifold made, other than the run `but`."""
     rows = db.execute(
         f"{SELECT} INDEXED BY picks WHERE selected = 1 AND key IS NOT NULL AND seq > ? AND seq <= ? "
-        "AND run != ? AND run IN (SELECT seq FROM entries WHERE kind != 'decision' AND kind = 'run' "
-        "AND key = ?) ORDER BY seq DESC LIMIT ?",
+        f"AND run != ? AND run IN ({STREAMS}) ORDER BY seq DESC LIMIT ?",
         (after, until, but, layout.manifold, limit),
     ).fetchall()
     return unpack(layout, rows[::-1])
+
+
+def stream_accepted(db: sqlite3.Connection, layout: Layout, limit: int) -> Iterator[Decisions]:
+    """The last works that streams on this manifold accepted and have not since rejected or referred."""
+    found: list[tuple[int]] = []
+    for (run,) in db.execute(f"{STREAMS} ORDER BY seq DESC", (layout.manifold,)).fetchall():
+        found += db.execute(
+            "SELECT seq FROM entries AS e WHERE kind = 'decision' AND run = ? AND verdict = 'accept' "
+            "AND NOT EXISTS (SELECT 1 FROM entries INDEXED BY by_id WHERE kind = 'decision' AND id = e.id "
+            "AND key IS NOT NULL AND seq > e.seq AND verdict IN ('reject', 'refer')) "
+            "ORDER BY seq DESC LIMIT ?",
+            (run, limit - len(found)),
+        ).fetchall()
+    found.sort()
+    for start in range(0, len(found), 512):
+        seqs = [seq for (seq,) in found[start : start + 512]]
+        rows = db.execute(f"{SELECT} WHERE seq IN ({','.join('?' * len(seqs))}) ORDER BY seq", seqs)
+        yield unpack(layout, rows.fetchall())
+
+
+def answer(db: sqlite3.Connection, id: str, key: str) -> bytes | None:
+    """The record that a stream has already given to a request, as JSON."""
+    query = "SELECT record FROM entries WHERE kind = 'decision' AND id = ? AND key = ?"
+    found = db.execute(query, (id, key)).fetchone()
+    return record_text(found[0]) if found else None

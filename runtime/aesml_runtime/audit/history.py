@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import sqlite3
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -15,13 +15,14 @@ from aesml_compiler.ir import Spec
 from aesml_runtime.audit import decisions, store
 from aesml_runtime.audit.decisions import Decisions
 from aesml_runtime.audit.store import is_log
-from aesml_runtime.mediate.fitting import Fitted
-from aesml_runtime.mediate.policy import Judgments, Policy
+from aesml_runtime.mediate.judgments import Judgments
+from aesml_runtime.mediate.members import Fitted
+from aesml_runtime.mediate.policy import Policy
 from aesml_runtime.mediate.selection import Selection, select
 from aesml_runtime.mediate.window import Window
 from aesml_runtime.tensors import Layout, Tensors
 
-__all__ = ["LoggedRun", "Restream", "events", "is_log", "redecide", "runs"]
+__all__ = ["LoggedRun", "Restream", "entries", "events", "is_log", "redecide", "runs"]
 
 
 class LoggedRun:
@@ -103,6 +104,22 @@ def events(db: sqlite3.Connection, kind: str, until: int) -> list[dict[str, Any]
     return [dict(zip(names, row, strict=False)) | orjson.loads(row[-1]) for row in rows]
 
 
+def entries(path: Path | str, id: str | None = None) -> Iterator[dict[str, Any]]:
+    """The evaluator's records and people's rulings, in order: of one work, or of all."""
+    query = (
+        "SELECT seq, time, kind, id, verdict, body, record FROM entries WHERE seq > ?1 "
+        "AND kind IN ('decision', 'ruling') AND (?2 IS NULL OR id = ?2) ORDER BY seq LIMIT ?3"
+    )
+    with store.reading(Path(path)) as db:
+        seq = 0
+        while rows := db.execute(query, (seq, id, store.PAGE)).fetchall():
+            for seq, time, kind, work, verdict, body, record in rows:
+                content = (
+                    {"record": orjson.loads(decisions.record_text(record))} if record else orjson.loads(body)
+                )
+                yield {"seq": seq, "time": time, "kind": kind, "id": work, "verdict": verdict, **content}
+
+
 class Restream:
     """A stream's window over again. The picks of other runs, before it or beside it, enter as logged."""
 
@@ -137,10 +154,4 @@ def redecide(run: LoggedRun, policy: Policy) -> tuple[Judgments, Selection]:
     judgments = policy.judge(run.tensors)
     if run.target != "streaming" or not len(run.tensors):
         return judgments, select(policy, run.tensors, judgments)
-    return judgments, _joined(list(Restream(run, policy).offer(run.decisions)))
-
-
-def _joined(parts: Sequence[Selection]) -> Selection:
-    selected = np.concatenate([part.selected for part in parts])
-    why = [reason for part in parts for reason in part.why]
-    return Selection(selected=selected, why=why, order=np.flatnonzero(selected).tolist(), notes=[])
+    return judgments, Selection.join(list(Restream(run, policy).offer(run.decisions)))

@@ -52,7 +52,7 @@ class Serving:
     """Further host names by which clients may reach the server, such as a proxy's."""
     upload_limit: int = 1024 * MB
     """Bytes in one upload. Uploads wait on disk, and all together may take four times this."""
-    body_limit: int = 32 * MB
+    body_limit: int = 16 * MB
     """Bytes in any other body. These wait in memory, and all together may take four times this."""
     request_limit: int = 256
     """Requests with a body, in progress at once."""
@@ -193,7 +193,6 @@ def guarded_app(serving: Serving, title: str, **options: Any) -> FastAPI:
         version=version("erisml-aes"),
         docs_url=None,  # both docs pages load scripts from the network
         redoc_url=None,
-        telemetry={"auto_configure": False},
         exception_handlers=dict.fromkeys(
             (AesmlError, Refusal, RequestValidationError, ClientDisconnect, OSError), _explain
         ),
@@ -229,20 +228,15 @@ async def receive_work(request: Request, spec: Spec, folder: Path) -> Work:
         name = PureWindowsPath(upload.filename or "").name or "upload"
         suffix = re.search(r"(\.[A-Za-z0-9]{1,10})?\Z", name)
         saved = folder / f"{uuid.uuid4().hex}{suffix[0] if suffix else ''}"
-        work = named_work(spec, row, name, saved)
+        path = spec.corpus.columns.get("path", "path")
+        if not any(column_name(key) == column_name(path) and value for key, value in row.items()):
+            row[path] = name
+        work = work_from_row(spec, row, saved)  # the path is only a label
         if (upload.size or 0) < MB:
             _save(upload, saved)
         else:
             await run_in_threadpool(_save, upload, saved)
     return work
-
-
-def named_work(spec: Spec, row: dict[str, Any], name: str, source: Any) -> Work:
-    """A work whose content came with the request. Whatever path the row gives is only a label."""
-    header = spec.corpus.columns.get("path", "path")
-    if not any(column_name(key) == column_name(header) and value for key, value in row.items()):
-        row = row | {header: name}
-    return work_from_row(spec, row, source)
 
 
 def _columns(text: str) -> dict[str, Any]:

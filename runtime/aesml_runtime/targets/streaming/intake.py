@@ -1,0 +1,141 @@
+"""Deciding works as they arrive. Lines and HTTP both come here, with whatever is waiting."""
+
+from __future__ import annotations
+
+import hashlib
+import logging
+import time
+from collections import Counter
+from collections.abc import Callable, Iterator, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, NamedTuple
+
+import numpy as np
+import orjson
+
+from aesml_compiler.ir import digest
+from aesml_runtime.audit.decisions import kept
+from aesml_runtime.audit.store import LogError
+from aesml_runtime.explain.schema import Record
+from aesml_runtime.targets.streaming import watches
+from aesml_runtime.targets.streaming.journal import Journal, LoggedJournal
+from aesml_runtime.tensors import Tensors
+from aesml_runtime.works.cells import fold
+from aesml_runtime.works.work import Work
+
+if TYPE_CHECKING:
+    from aesml_runtime.evaluator import Evaluator
+
+messages = logging.getLogger(__name__)
+
+PATIENCE = 0.25
+"""Seconds for which a record may wait on the works that are evaluated with it."""
+
+
+class Refused(NamedTuple):
+    """A request that names no work we can read, and is declined."""
+
+    work: Work
+    cause: str
+
+
+class Intake:
+    """Not for use by two threads at once. Its works have been through `Evaluator.admit`."""
+
+    def __init__(self, evaluator: Evaluator, log: Path | None) -> None:
+        self.evaluator = evaluator
+        self.policy = policy = evaluator.policy
+        self.journal = LoggedJournal(policy, log) if log else Journal(policy)
+        self.appetite = 1
+        """How many works to bring next, if so many are waiting."""
+        self.verdicts: Counter[str] = Counter()
+        self.selected = 0
+        self.retries = 0
+        self.on_decided: Callable[[Tensors], None] = lambda tensors: None
+        self.drift = watches.Drift(evaluator.build.corpus)
+        span = min(max(policy.spec.norms.window, 20), watches.RECENT)
+        self.collapse = watches.collapse("collapse", "picks", policy.layout.spread, span, 10)
+        self._columns = sorted(policy.spec.kept_columns())
+        self._policy = digest([policy.spec.digest(), policy.layout.manifold, policy.fitted.model_dump()])
+        # A model's works can turn slow all at once, when they stop coming from the cache.
+        self._most = 256 if policy.spec.encoder.kind == "precomputed" else 8
+
+    def decide(self, requests: Sequence[Work | Refused]) -> list[bytes]:
+        """Each request's record as JSON, already logged. It is as if they had come one at a time."""
+        started = time.monotonic()
+        tensors = self._place(requests)
+        keys = list(map(self._key, tensors.works, tensors.rows["sha256"].tolist()))
+        records: list[Record] = []
+        with self.journal.turn():
+            answers, fresh = self._recall(tensors.works, keys)
+            if fresh:
+                tensors = tensors if len(fresh) == len(tensors) else tensors.take(fresh)
+                judgments = self.policy.judge(tensors)
+                selection = self.journal.window.offer(tensors, judgments)
+                records = self.evaluator.records(tensors, judgments, selection)
+                texts = [orjson.dumps(record, option=orjson.OPT_SERIALIZE_NUMPY) for record in records]
+                self.journal.append(tensors, records, [keys[index] for index in fresh], texts)
+                answers.update(zip((keys[index] or index for index in fresh), texts, strict=True))
+        self.retries += len(requests) - len(fresh)
+        if fresh:
+            self._observe(tensors, records)
+        each = (time.monotonic() - started) / len(requests)
+        self.appetite = int(max(1, min(PATIENCE / max(each, 1e-6), 4 * self.appetite, self._most)))
+        return [answers[key or index] for index, key in enumerate(keys)]
+
+    def watch(self, watch: watches.Watch, items: np.ndarray) -> None:
+        if watch.see(items):
+            try:
+                self.journal.alert(watch.name, watch.raised, watch.text)
+            except LogError as error:  # the decisions are logged, and are still owed to those who asked
+                messages.warning("%s", error)
+
+    def _recall(self, works: Sequence[Work], keys: Sequence[str]) -> tuple[dict[str | int, bytes], list[int]]:
+        """The answers already given, by key, and the indices of the requests that are new."""
+        answers: dict[str | int, bytes] = {}
+        fresh, met = [], set()
+        for index, (work, key) in enumerate(zip(works, keys, strict=True)):
+            if key and key in met:
+                continue
+            met.add(key)
+            if key and (answer := self.journal.answer(work.id, key)):
+                answers[key] = answer
+            else:
+                fresh.append(index)
+        return answers, fresh
+
+    def _key(self, work: Work, content: bytes) -> str:
+        """What makes two requests the same. A work whose content could not be read has no key."""
+        request = orjson.dumps([self._policy, work.id, content.decode(), kept(work, self._columns)])
+        return hashlib.sha256(request).hexdigest()[:32] if content else ""
+
+    def _place(self, requests: Sequence[Work | Refused]) -> Tensors:
+        layout = self.policy.layout
+        rows = np.zeros(len(requests), layout.dtype)
+        works = [one.work if isinstance(one, Refused) else one for one in requests]
+        causes = [one.cause if isinstance(one, Refused) else None for one in requests]
+        for indices in self._strangers(works, [i for i, cause in enumerate(causes) if cause is None]):
+            placed = self.evaluator.place([works[index] for index in indices])
+            rows[indices] = placed.rows
+            for index, cause in zip(indices, placed.causes, strict=True):
+                causes[index] = cause
+        return Tensors(layout, works, rows, causes)
+
+    def _strangers(self, works: Sequence[Work], indices: list[int]) -> Iterator[list[int]]:
+        """Groups with no two works of one bundle, whose results would depend on their arriving together."""
+        column = self.policy.spec.corpus.bundle
+        met: Counter[str] = Counter()
+        rounds: dict[int, list[int]] = {}
+        for index in indices:
+            bundle = fold((works[index].cells or {}).get(column, "")) if column else ""
+            met[bundle] += bool(bundle)
+            rounds.setdefault(max(met[bundle], 1), []).append(index)
+        return iter(rounds.values())
+
+    def _observe(self, tensors: Tensors, records: Sequence[Record]) -> None:
+        selected = np.array([record["selected"] for record in records])
+        self.verdicts.update(record["verdict"] for record in records)
+        self.selected += int(selected.sum())
+        self.watch(self.drift.watch, self.drift.signs(tensors.rows[~tensors.declined]))
+        self.watch(self.collapse, tensors.rows["centroid"][selected])
+        self.on_decided(tensors)

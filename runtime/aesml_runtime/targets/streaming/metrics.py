@@ -1,0 +1,80 @@
+"""The service's state and traffic, for Prometheus."""
+
+import time
+from collections.abc import Iterator, Sized
+
+from prometheus_client import CollectorRegistry, Histogram, ProcessCollector
+from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
+from starlette.types import ASGIApp, Message, Receive, Scope, Send
+
+from aesml_runtime.targets.streaming.intake import Intake
+from aesml_runtime.targets.streaming.recommender import Recommender
+
+ROUTES = ("/decide", "/recommend")
+SECONDS = (0.002, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 1, 2.5, 10, 60)
+
+
+class State:
+    """A collector, which reads the figures when they are asked for."""
+
+    def __init__(self, intake: Intake, recommender: Recommender, waiting: Sized) -> None:
+        self.intake, self.recommender, self.waiting = intake, recommender, waiting
+
+    def collect(self) -> Iterator[Metric]:
+        intake, recommender = self.intake, self.recommender
+        decisions = CounterMetricFamily("aesml_decisions", "Decisions, less retries", labels=["verdict"])
+        for verdict in ("accept", "reject", "refer", "decline"):
+            decisions.add_metric([verdict], intake.verdicts[verdict])
+        yield decisions
+        yield CounterMetricFamily("aesml_selected", "Accepted works that were selected", intake.selected)
+        yield CounterMetricFamily("aesml_retries", "Requests given an earlier record", intake.retries)
+        yield CounterMetricFamily("aesml_recommended", "Works recommended", recommender.recommended)
+        yield GaugeMetricFamily("aesml_waiting", "Works waiting to be decided", len(self.waiting))
+        yield GaugeMetricFamily("aesml_listeners", "Listeners with a window", len(recommender.windows))
+        yield GaugeMetricFamily("aesml_shelved", "Accepted works on offer", recommender.shelf.accepted)
+        readings = {
+            "aesml_diversity": (intake.collapse, "Of recent picks, as a share of the corpus's"),
+            "aesml_recommendation_diversity": (recommender.collapse, "Of recent recommendations, likewise"),
+            "aesml_input_drift": (intake.drift.watch, "Of recent works from the corpus; over 1 is an alarm"),
+        }
+        alarms = GaugeMetricFamily("aesml_alarm", "1 while a watch's alarm is raised", labels=["watch"])
+        for name, (watch, meaning) in readings.items():
+            alarms.add_metric([watch.name], watch.raised)
+            yield GaugeMetricFamily(name, meaning, watch.value)
+        yield alarms
+
+
+def registry(state: State) -> CollectorRegistry:
+    collectors = CollectorRegistry()
+    ProcessCollector(registry=collectors)
+    collectors.register(state)
+    return collectors
+
+
+class Timing:
+    """Middleware outside the guard, so that refusals are counted too."""
+
+    def __init__(self, app: ASGIApp, collectors: CollectorRegistry) -> None:
+        self.app = app
+        self.seconds = Histogram(
+            "aesml_request_seconds",
+            "Time to answer",
+            ["route", "status"],
+            registry=collectors,
+            buckets=SECONDS,
+        )
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        if scope.get("path") not in ROUTES:
+            return await self.app(scope, receive, send)
+        started, status = time.perf_counter(), 500
+
+        async def noted(message: Message) -> None:
+            nonlocal status
+            status = message.get("status", status)
+            await send(message)
+
+        try:
+            return await self.app(scope, receive, noted)
+        finally:
+            self.seconds.labels(scope["path"], status).observe(time.perf_counter() - started)
