@@ -11,7 +11,7 @@ from collections.abc import Callable
 from pathlib import Path
 
 import numpy as np
-from PIL import Image, ImageChops, ImageDraw, ImageFilter
+from PIL import Image, ImageDraw
 
 Rng = np.random.Generator
 Row = dict[str, object]
@@ -78,42 +78,64 @@ def impasto(rng: Rng, size: Size, colours: np.ndarray) -> Image.Image:
 
 
 def geometric(rng: Rng, size: Size, colours: np.ndarray) -> Image.Image:
-    """Flat discs, quarter circles and triangles on a grid."""
-    columns = int(rng.integers(3, 7))
-    rows = round(columns * size[1] / size[0])
-    canvas = Image.new("RGB", (200 * columns, 200 * rows))
+    """Two or three kinds of flat shape, on a grid or adrift."""
+    columns = int(rng.integers(2, 9))
+    rows = max(2, round(columns * size[1] / size[0]))
+    shapes, adrift = rng.choice(7, rng.integers(2, 4)), rng.random() < 0.4
+    canvas = Image.new("RGB", (120 * columns, 120 * rows), ink(colours[rng.choice([0, 4])]))
     for column, row in np.ndindex(columns, rows):
         ground, figure, accent = map(ink, rng.permutation(colours)[:3])
-        tile = Image.new("RGB", (200, 200), ground)
-        pen, shape = ImageDraw.Draw(tile), rng.integers(5)
+        tile = Image.new("RGBA", (120, 120), (0, 0, 0, 0) if adrift else ground)
+        pen, shape = ImageDraw.Draw(tile), rng.choice(shapes)
         if shape == 0:
-            pen.ellipse((20, 20, 180, 180), figure)
-            pen.ellipse((70, 70, 130, 130), accent)
+            pen.circle((60, 60), 50, figure)
+            pen.circle((60, 60), 18, accent)
         elif shape == 1:
-            pen.polygon([(0, 0), (200, 0), (0, 200)], figure)
+            pen.polygon([(0, 0), (120, 0), (0, 120)], figure)
         elif shape == 2:
-            for left in range(0, 200, 50):
-                pen.rectangle((left, 0, left + 24, 200), figure)
+            for left in range(0, 120, 30):
+                pen.rectangle((left, 0, left + 14, 120), figure)
+        elif shape == 3:
+            pen.rectangle((8, 8, 111, 111), accent, figure, 20)
+        elif shape == 4:
+            for radius in range(120, 0, -24):
+                pen.circle((0, 0), radius, outline=figure, width=12)
         else:
-            pen.ellipse((-200, -200, 200, 200) if shape == 3 else (0, -100, 200, 100), figure)
-        canvas.paste(tile.rotate(90 * int(rng.integers(4))), (200 * column, 200 * row))
+            pen.circle(*(((0, 0), 120) if shape == 5 else ((60, 0), 60)), figure)
+        tile = tile.rotate(rng.uniform(0, 360) if adrift else 90 * rng.integers(4), expand=True)
+        x, y = np.array([column, row]) * 120 + adrift * rng.integers(-50, 20, 2)
+        canvas.paste(tile, (int(x), int(y)), tile)
     return canvas.resize(size, Image.Resampling.LANCZOS)
 
 
 def landscape(rng: Rng, size: Size, colours: np.ndarray) -> Image.Image:
-    """Ridges that pale into a sky with a low sun."""
+    """Ridges by day or night, perhaps with firs, a town, or a lake that mirrors them."""
     x, y = grid(size)
-    horizon, ridges = rng.uniform(0.38, 0.6), int(rng.integers(4, 7))
-    pixels = ramp(colours[2:], y / horizon + 0.07 * noise(rng, size, 6) + 0.03 * noise(rng, size, 18))
+    night, lake, scenery = rng.random() < 0.3, rng.random() < 0.45, rng.choice(["bare", "firs", "town"])
+    horizon, foot = (rng.uniform(0.3, 0.42), 0.56) if lake else (rng.uniform(0.35, 0.7), 0.9)
+    clouds = rng.uniform(0, 0.25) * (noise(rng, size, 6) + 0.4 * noise(rng, size, 18))
+    pixels = ramp(colours[:3] if night else colours[2:], y / horizon + clouds)
     sun = np.hypot((x - rng.uniform(0.2, 0.8)) * size[0], (y - 0.55 * horizon) * size[1])
-    pixels = over(pixels, colours[4] + 12, np.maximum(rng.uniform(18, 36) - sun, 0.6 * np.exp(-sun / 90)))
-    for near in np.linspace(0, 1, ridges):
-        rough = sum(noise(rng, (size[0], 1), cells) / cells for cells in (5, 11, 29, 83))
-        depth = y - horizon - near * (0.88 - horizon) - 0.4 * rough
-        hill = over(
-            ramp(colours[:3], np.full_like(y, 0.85 * (1 - near))), colours[4], depth * (1.6 - 1.4 * near)
-        )
+    pixels = over(pixels, colours[4] + 12, np.maximum(rng.uniform(0, 55) - sun, 0.5 * np.exp(-sun / 90)))
+    pixels = over(pixels, colours[4], night * 1.0 * (rng.random(x.shape) > 0.997))
+    steep = rng.uniform(0.15, 0.7)
+    for near in np.linspace(0, 1, rng.integers(2, 7)):
+        rough = steep * sum(noise(rng, (size[0], 1), cells) / cells for cells in (5, 11, 29, 83))
+        if scenery == "firs" and near > 0.4:
+            rough = 0.5 * rough + 0.12 * near * np.abs(2 * (x * rng.uniform(9, 16) / near % 1) - 1)
+        if scenery == "town" and near > 0.4:
+            rough = rng.uniform(0, 0.22, 19)[(x * 18).astype(int)]
+        depth = y - horizon - near * (foot - horizon) + rough
+        hill = ramp(colours[:3], np.full_like(y, 0.85 * (1 - near)))
+        hill = over(hill, colours[3 if night else 4], depth * (1.6 - 1.4 * near))
+        if scenery == "town" and near > 0.4:
+            hill = over(hill, colours[3], 0.8 * (x * 54 % 1 > 0.6) * (depth * 30 % 1 > 0.6))
         pixels = over(pixels, hill, depth * size[1])
+    if lake:
+        shore = int(0.6 * size[1])
+        ripples = rng.integers(-3, 4, size[1])
+        for row in range(shore, size[1]):
+            pixels[row] = 0.75 * np.roll(pixels[2 * shore - row - 1], ripples[row], 0) + 0.2 * colours[2]
     return picture(pixels)
 
 
@@ -135,23 +157,32 @@ def colour_field(rng: Rng, size: Size, colours: np.ndarray) -> Image.Image:
 
 
 def botanical(rng: Rng, size: Size, colours: np.ndarray) -> Image.Image:
-    """Branching stems in blossom, in ink and wash."""
+    """Branching stems in flower, leaf or berry."""
     width, height = 2 * size[0], 2 * size[1]
-    wash = Image.new("RGB", (width, height), ink(colours[4]))
-    stems = Image.new("RGB", wash.size, "white")
-    brush, pen = ImageDraw.Draw(wash, "RGBA"), ImageDraw.Draw(stems)
+    colours = colours[::-1] if rng.random() < 0.4 else colours
+    canvas = Image.new("RGB", (width, height), ink(colours[4]))
+    brush = ImageDraw.Draw(canvas, "RGBA")
+    forks, petals, spread = int(rng.integers(1, 7)), rng.choice([0, 1, 3, 5, 8, 14]), rng.uniform(0.3, 0.9)
+    slim, sweep = rng.uniform(0.1, 0.4), np.linspace(0, 2 * np.pi, 24)
+    petal = (1 - np.cos(sweep)) / 2 + 1j * slim * np.sin(sweep)
 
-    def grow(x: float, y: float, angle: float, length: float, depth: int) -> None:
-        tip = x + length * np.sin(angle), y - length * np.cos(angle)
-        pen.line([(x, y), tip], ink(colours[0]), depth + 1)
-        if depth < 2:
-            brush.circle(tip, rng.uniform(6, 24), (*ink(colours[rng.integers(1, 4)]), 120))
+    def grow(root: complex, shoot: complex, depth: int) -> None:
+        tip = root + shoot
+        brush.line([(root.real, root.imag), (tip.real, tip.imag)], ink(colours[0]), depth + 3)
         for turn in (-1, 1) if depth else ():
-            grow(*tip, angle + turn * rng.uniform(0.1, 0.6), length * rng.uniform(0.62, 0.88), depth - 1)
+            grow(
+                tip, shoot * rng.uniform(0.62, 0.88) * np.exp(1j * turn * rng.uniform(0.1, spread)), depth - 1
+            )
+        if depth < 2:
+            radius, colour = rng.uniform(110, 190) / (forks + 0.5), ink(colours[rng.integers(1, 4)])
+            for angle in np.angle(shoot) + np.linspace(0, 2 * np.pi, petals, endpoint=False):
+                outline = tip + radius * (1 + (petals < 4)) * petal * np.exp(1j * angle)
+                brush.polygon([(z.real, z.imag) for z in outline], (*colour, 200), ink(colours[1]))
+            brush.circle((tip.real, tip.imag), radius / (6 if petals else 1.6), (*colour, 220))
 
-    for place in rng.permutation([0.25, 0.5, 0.75])[: rng.integers(1, 4)]:
-        grow(place * width, height, rng.uniform(-0.15, 0.15), height * rng.uniform(0.17, 0.26), 6)
-    return ImageChops.multiply(wash.filter(ImageFilter.BoxBlur(1)), stems).reduce(2)
+    for place in rng.permutation([0.25, 0.5, 0.75])[: rng.integers(2, 4)]:
+        grow(complex(place * width, height), -1j * height * rng.uniform(0.6, 0.9) / (forks + 1) ** 0.6, forks)
+    return canvas.reduce(2)
 
 
 def interference(rng: Rng, size: Size, colours: np.ndarray) -> Image.Image:
@@ -190,7 +221,7 @@ def paintings(folder: Path, seed: int = 0) -> Path:
         }
 
     owned = [paint(i + 1, STYLES[i % 5], i % 15 + 1) for i in range(60)]
-    offers = [paint(i + 101, STYLES[i % 5], i % 9 + 16) for i in range(12)]
+    offers = [paint(i + 101, STYLES[int(style)], i % 9 + 16) for i, style in enumerate("012340143421")]
     offers[7]["artist"] = ""
     offers.append(paint(113, interference, 25))
     with Image.open(folder / str(owned[0]["path"])) as original:
