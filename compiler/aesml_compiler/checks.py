@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Callable
+from fractions import Fraction
 
 from aesml_compiler import features, ir
 from aesml_compiler.advice import listed
@@ -70,17 +71,15 @@ def members_have_taste(spec: Reading) -> None:
         elif weights and "ratings" in member.settings:
             message = f"{member.title} has both `weights` and `ratings`"
             member.settings["ratings"].error("conflicting-settings", message, "keep one, or make two members")
-        elif weights and not weights.damaged and len(spec[weights]) == len(weights.settings):
-            if not any(features.spread(spec[weights]).values()):
-                what = (
-                    "cancel out"
-                    if any(spec[weights].values())
-                    else "are all zero"
-                    if spec[weights]
-                    else "are empty"
-                )
-                help = "weight something, as in `divergence: 1;`"
-                weights.error("zero-weights", f"the weights of {member.title} {what}", help)
+        elif weights and not weights.damaged and len(values := spec[weights]) == len(weights.settings):
+            _not_zero(member, weights, values)
+
+
+def _not_zero(member: Section, weights: Section, values: dict[str, Fraction]) -> None:
+    if not ir.Member.model_construct(weights=values).covector():
+        what = "cancel out" if any(values.values()) else "are all zero" if values else "are empty"
+        help = "weight something, as in `divergence: 1;`"
+        weights.error("zero-weights", f"the weights of {member.title} {what}", help)
 
 
 def aggregation_declared(spec: Reading) -> None:

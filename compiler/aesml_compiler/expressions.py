@@ -48,7 +48,7 @@ class Expressions:
         if lowered is None or type_of(lowered) == wanted:
             return lowered
         help = {
-            "number": "arithmetic and `<` need numbers, written without quotes; both sides of `==` must be alike",
+            "number": "a number has no quotes, `<` orders only numbers, and both sides of `==` are alike",
             "text": "put text in double quotes; both sides of a comparison must be alike",
             "truth": "compare it with something, as in `z.kl > 1`",
         }[wanted]
@@ -96,13 +96,18 @@ class Expressions:
         lowered = [self._lower(arg) for arg in args]
         typed = [type_of(operand) for operand in lowered if operand and not _is_cell(operand)]
         if not typed:
-            columns = {operand.key for operand in lowered if isinstance(operand, ir.Name)}
-            typed = ["number" if columns & self.vocabulary.numeric else "text"]
-            if typed == ["text"]:
-                self.vocabulary.undecided |= columns
+            typed = [self._common_type([cell.key for cell in lowered if isinstance(cell, ir.Name)])]
         if any(isinstance(operand, ir.Name) and operand.root == "verdict" for operand in lowered):
             self._check_verdicts(args)
         return [self._as(typed[0], arg, operand) for arg, operand in zip(args, lowered, strict=True)]
+
+    def _common_type(self, columns: list[str]) -> ir.Type:
+        if not self.vocabulary.numeric.isdisjoint(columns):
+            return "number"
+        for column in columns[1:]:
+            self.vocabulary.compared[column].add(columns[0])
+            self.vocabulary.compared[columns[0]].add(column)
+        return "text"
 
     def _check_verdicts(self, args: Sequence[nodes.Expression]) -> None:
         for arg in map(constants.bare, args):

@@ -1,7 +1,5 @@
 """The vocabulary of `channels { version: 1; }`: features, channels and flags, with their plain words."""
 
-from collections.abc import Mapping
-from fractions import Fraction
 from typing import NamedTuple
 
 
@@ -84,15 +82,6 @@ TRANSFORMATIONS = {
 def blend(key: str) -> tuple[str, ...]:
     """The features that a weight's key stands for, equally."""
     return BLENDS.get(key, (key,))
-
-
-def spread(weights: Mapping[str, Fraction]) -> dict[str, Fraction]:
-    """Weights by feature: each channel's is shared equally among its blend."""
-    shares: dict[str, Fraction] = {}
-    for key, weight in weights.items():
-        for feature in blend(key):
-            shares[feature] = shares.get(feature, 0) + weight / len(blend(key))
-    return shares
 
 
 def channel_of(key: str) -> str:

@@ -167,6 +167,11 @@ class Audience(Node):
     priority: tuple[str, ...] = ()
     tolerance: float = 0.0
 
+    def voices(self) -> list[str]:
+        """The names of all its members, those that its panels become included."""
+        fitted = (f"{name}_{n + 1}" for name, panel in self.panels.items() for n in range(panel.clusters))
+        return [*self.members, *fitted]
+
 
 class Rule(Node):
     kind: Literal["prohibition", "obligation", "referral"]
@@ -266,6 +271,13 @@ class Spec(Node):
         """The cells of a candidate that a log keeps: those that are read, and those watched for parity."""
         read = {column for column in (self.corpus.strata_column, self.corpus.bundle) if column}
         return self.candidate_columns() | read | set(self.ethics.protected)
+
+    def without_conditions(self) -> Spec:
+        """A copy with no rules, quotas or recusals, so that it needs no column that only they read."""
+        members = {name: m.model_copy(update={"recuse": None}) for name, m in self.audience.members.items()}
+        audience = self.audience.model_copy(update={"members": members})
+        norms = self.norms.model_copy(update={"rules": {}, "quotas": {}})
+        return self.model_copy(update={"audience": audience, "norms": norms})
 
     def canonical(self) -> dict[str, Any]:
         """The spec's meaning as JSON data: no source positions, and weights normalised."""

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from aesml_compiler import ir, vocabulary
 from aesml_compiler.inheritance import inherit
-from aesml_compiler.lowering import PLURALS, lower
+from aesml_compiler.lowering import lower, step
 from aesml_compiler.sections import Entry, File, Section, sections
 from aesml_compiler.settings import BLOCKS, FILE, RULES
 from aesml_compiler.values import Values
@@ -55,8 +55,7 @@ class Loaded:
                 if alias := _ir_name(section.kind, key):
                     places[*path, alias] = entry
             for block in section.blocks.values():
-                step = (PLURALS[block.kind], block.name) if block.kind in PLURALS else (block.kind,)
-                pending.append(((*path, *step), block))
+                pending.append(((*path, *step(block.kind, block.name)), block))
         return places
 
 

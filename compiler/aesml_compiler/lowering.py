@@ -24,16 +24,24 @@ UNSTATED = {
 
 def lower(root: Section) -> ir.Spec:
     """Raises `SpecError` with these errors and those that the files already have."""
-    spec = Reading(root, set())
+    spec = _checked(root, set())
+    # `work.a == work.b` compares numbers if either is used as one, perhaps further down the file.
+    if numeric := spec.vocabulary.numeric_by_comparison():
+        spec = _checked(root, spec.vocabulary.numeric | numeric)
+    return ir.Spec.model_validate(_data(spec, root))
+
+
+def step(kind: str, name: str) -> tuple[str, ...]:
+    """What a block adds to a path in the IR."""
+    return (PLURALS[kind], name) if kind in PLURALS else (kind,)
+
+
+def _checked(root: Section, numeric: set[str]) -> Reading:
+    spec = Reading(root, numeric)
     for check in CHECKS:
         check(spec)
     root.file.mistakes.raise_any()
-    # `work.a == work.b` compares numbers if either is used as one, perhaps further down the file.
-    while spec.vocabulary.undecided & spec.vocabulary.numeric:
-        spec = Reading(root, spec.vocabulary.numeric)
-        for check in CHECKS:
-            check(spec)
-    return ir.Spec.model_validate(_data(spec, root))
+    return spec
 
 
 def _data(spec: Reading, section: Section) -> Any:

@@ -1,6 +1,7 @@
 """The names that a spec declares, and which of them can be read where."""
 
 import re
+from collections import defaultdict
 from collections.abc import Collection
 from typing import NamedTuple, cast
 
@@ -49,13 +50,22 @@ class Vocabulary:
         self.has_target = self.has_strata = True
         self.numeric: set[str] = set()
         """Columns that the spec uses as numbers."""
-        self.undecided: set[str] = set()
-        """Columns that were compared only with columns, and taken for text."""
+        self.compared: defaultdict[str, set[str]] = defaultdict(set)
+        """Columns that were compared only with other columns, and so taken for text."""
         self.add_prior(features.OWN)
         self.features[features.TARGET_FIT] = None
 
     def add_prior(self, name: str) -> None:
         self.features |= dict.fromkeys(f"{name}.{feature}" for feature in features.DIVERGENCES)
+
+    def numeric_by_comparison(self) -> set[str]:
+        """The columns taken for text that a chain of `==` ties to a numeric one."""
+        pending = list(self.numeric & self.compared.keys())
+        reached = set(pending)
+        for column in pending:
+            pending += self.compared[column] - reached
+            reached |= self.compared[column]
+        return reached
 
     def resolve(self, node: nodes.Name, scope: Scope, file: File) -> ir.Name | None:
         root, _, key = node.text.partition(".")

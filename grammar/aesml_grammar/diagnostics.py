@@ -24,6 +24,10 @@ class Span(NamedTuple):
     def to(self, other: Span) -> Span:
         return Span(self.line, self.column, other.end_line, other.end_column)
 
+    def before(self) -> Span:
+        """The empty span at the start of this one."""
+        return Span(self.line, self.column, self.line, self.column)
+
     def after(self) -> Span:
         """The empty span at the end of this one."""
         return Span(self.end_line, self.end_column, self.end_line, self.end_column)
@@ -98,16 +102,11 @@ class Source:
         self.text = text.removeprefix("\ufeff").replace("\r\n", "\n").replace("\r", "\n")
         self.lines = self.text.split("\n")
 
-    def diagnostic(
-        self,
-        span: Span,
-        code: str,
-        message: str,
-        help: str,
-        fix: Fix | None = None,
-        severity: Severity = "error",
-    ) -> Diagnostic:
-        return Diagnostic(self.file, span, code, severity, message, help, fix, self.lines[span.line - 1])
+    def error(self, span: Span, code: str, message: str, help: str, fix: Fix | None = None) -> Diagnostic:
+        return Diagnostic(self.file, span, code, "error", message, help, fix, self.lines[span.line - 1])
+
+    def warning(self, span: Span, code: str, message: str, help: str, fix: Fix | None = None) -> Diagnostic:
+        return self.error(span, code, message, help, fix)._replace(severity="warning")
 
     def fixed(self, fixes: Iterable[Fix]) -> str:
         """The text after edits that do not overlap."""
@@ -126,8 +125,8 @@ class Mistakes(list[Diagnostic]):
     ) -> None:
         if len(self) >= limits.ERRORS:
             stop = f"stopped after {limits.ERRORS} errors"
-            raise SpecError([*self, source.diagnostic(span, "limit", stop, "mend these, then run again")])
-        self.append(source.diagnostic(span, code, message, help, fix))
+            raise SpecError([*self, source.error(span, "limit", stop, "mend these, then run again")])
+        self.append(source.error(span, code, message, help, fix))
 
     def raise_any(self) -> None:
         if self:

@@ -20,7 +20,8 @@ RESPELLINGS = {
     "<>": ("COMPARATOR", "!="), "!==": ("COMPARATOR", "!="), "≠": ("COMPARATOR", "!="),
     "=<": ("COMPARATOR", "<="), "≤": ("COMPARATOR", "<="), "===": ("COMPARATOR", "=="),
     "=>": ("COMPARATOR", ">="), "≥": ("COMPARATOR", ">="), "×": ("FACTOR", "*"),
-    "−": ("SIGN", "-"), "–": ("SIGN", "-"), "；": ("SEMICOLON", ";"), "：": ("COLON", ":"), "，": ("COMMA", ","),
+    "−": ("SIGN", "-"), "–": ("SIGN", "-"), "；": ("SEMICOLON", ";"), "：": ("COLON", ":"),
+    "，": ("COMMA", ","),
 }  # fmt: skip
 
 

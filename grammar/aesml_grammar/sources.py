@@ -4,7 +4,7 @@ from collections.abc import Callable
 from pathlib import Path
 
 from aesml_grammar import limits
-from aesml_grammar.diagnostics import START, Source, Span, SpecError
+from aesml_grammar.diagnostics import START, Diagnostic, Source, Span, SpecError
 
 Read = Callable[[Path], bytes]
 
@@ -18,7 +18,7 @@ def read_source(path: Path, read: Read = Path.read_bytes) -> Source:
     if len(data) > limits.SIZE:
         message = f"the file is larger than {limits.SIZE:,} bytes, the limit for a spec"
         help = "check that this is the spec; long lists belong in a catalogue's column"
-        raise SpecError([Source("", str(path)).diagnostic(START, "limit", message, help)])
+        raise SpecError([Source("", str(path)).error(START, "limit", message, help)])
     try:
         return Source(data.decode(), str(path))
     except UnicodeDecodeError as error:
@@ -26,4 +26,9 @@ def read_source(path: Path, read: Read = Path.read_bytes) -> Source:
         span = Span(len(good), len(good[-1]) + 1, len(good), len(good[-1]) + 2)
         source = Source(data.decode(errors="replace"), str(path))
         help = "save it as plain text, in the encoding UTF-8"
-        raise SpecError([source.diagnostic(span, "encoding", "the file is not UTF-8 text", help)]) from None
+        raise SpecError([source.error(span, "encoding", "the file is not UTF-8 text", help)]) from None
+
+
+def unreadable(path: Path, error: OSError) -> Diagnostic:
+    message = f"`{path}` cannot be read: {error.strerror or error}"
+    return Source("", str(path)).error(START, "unreadable", message, "give the path of an `.aesml` file")
