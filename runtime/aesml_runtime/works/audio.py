@@ -36,13 +36,13 @@ def read_clip(path: Path, rate: int, seconds: float) -> Clip:
         if _ends_early(file):
             raise Unreadable(_CUT_OFF)
         file.seek(0)
-        with av.open(file, "r", container_options=_CONTAINERS, metadata_errors="ignore") as container:
+        with av.open(file, "r", container_options=_CONTAINERS) as container:
             if not container.streams.audio:
                 raise Unreadable("the file holds no sound")
             stream = container.streams.audio[0]
             start = max(0.0, (_length(container, stream) - seconds) / 2)
         file.seek(0)  # afresh, since a seek back to the start would keep the encoder's padding
-        with av.open(file, "r", container_options=_CONTAINERS, metadata_errors="ignore") as container:
+        with av.open(file, "r", container_options=_CONTAINERS) as container:
             samples, native = _decode(container, container.streams.audio[0], start, seconds)
         if not samples.size or not np.isfinite(samples).all():
             raise Unreadable("the file holds no sound")

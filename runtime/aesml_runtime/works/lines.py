@@ -40,6 +40,10 @@ def _width(line: str) -> int:
     return len(line) if line.isascii() else len(line) + len(_WIDE.findall(line))
 
 
+def _indent(line: str) -> int:
+    return len(line) - len(line.lstrip())
+
+
 def _is_full(line: str, following: str, width: float) -> bool:
     """Whether the next line's first word would not have fitted."""
     word = _FIRST_WORD.search(following)
@@ -80,8 +84,10 @@ def _unwrap(block: list[str], width: float) -> str:
 def _part_by_shape(block: list[str], width: float) -> list[str]:
     """With no blank lines to go by, a paragraph ends at a short line or before an indented one."""
     parts = [[block[0].strip()]]
+    margin = min(map(_indent, block))
     for line, following in pairwise(block):
-        indented = len(following) - len(following.lstrip()) > len(line) - len(line.lstrip())
+        indent = _indent(following)
+        indented = indent > _indent(line) or (indent > margin and ends_sentence(line))
         if indented or not _is_full(line, following, width):
             parts.append([])
         parts[-1].append(following.strip())

@@ -17,13 +17,15 @@ _pdfium = threading.Lock()  # PDFium may not be entered twice at once, even for 
 _BROKEN = "\ufffe"
 """What PDFium puts for a hyphen that ends a line."""
 _LINE = re.compile(rf"[^\s{_BROKEN}][^\r\n{_BROKEN}]*{_BROKEN}?")
-_PAGE_NUMBER = re.compile(r"\W*(?:(?:page|p\.|seite)\s*)?(?:\d{1,4}|[ivxl]{1,6})(?:\s*(?:of|/)\s*\d+)?\W*")
+_PAGE_NUMBER = re.compile(r"\A\W*(?:[ivxl]{1,6}\W*\Z|\d{1,4}\b(?!.{60}))|\b\d{1,4}[\s\])–—-]*\Z")
 
 
 class _Line(NamedTuple):
     text: str
     left: float
     right: float
+    first_word: float
+    """Its width."""
     base: float
     size: float
     page: int
@@ -66,30 +68,31 @@ def _read_page(document: Any, number: int) -> tuple[list[_Line], bool]:
         for found in _LINE.finditer(text):
             words = found[0].rstrip()
             left, bottom, _, top = characters.get_charbox(found.start(), loose=True)
-            right = characters.get_charbox(found.start() + len(words) - 1, loose=True)[2]
+            first = len(words.split()[0]) if " " in words else min(len(words), 20 if words.isascii() else 2)
+            right, word = (
+                characters.get_charbox(found.start() + n - 1, loose=True)[2] for n in (len(words), first)
+            )
             words = words.encode("utf-16", "surrogatepass").decode("utf-16", "ignore")
-            lines.append(_Line(words, left, right, bottom, top - bottom, number))
+            lines.append(_Line(words, left, right, word - left, bottom, top - bottom, number))
         return lines, len(text) < 80 and any(True for _ in page.get_objects([raw.FPDF_PAGEOBJ_IMAGE]))
     finally:
         page.close()
 
 
 def _without_furniture(pages: list[list[_Line]]) -> list[_Line]:
-    """Drop page numbers, and lines that recur at the same height at the top or bottom of pages."""
-
-    def look(line: _Line) -> tuple[str, int]:
-        return re.sub(r"\d+", "", line.text).strip(), round(line.base / 4)
-
-    leading = _leading([line for page in pages for line in page])
-    edges = [_edges(page, leading) for page in pages]
-    seen = Counter(key for edge in edges for key in set(map(look, edge)))
-    furniture = {
+    """Drop what lies above or below the text block, if it recurs or bears a page number."""
+    lines = [line for page in pages for line in page]
+    leading = _leading(lines)
+    edges = {line for page in pages for line in _edges(page, leading)}
+    body = [line.base for line in lines if line not in edges] or [line.base for line in lines]
+    low, high = min(body) - leading / 2, max(body) + leading / 2
+    outside = {line: re.sub(r"\d+", "", line.text) for line in edges if not low < line.base < high}
+    seen = Counter(outside.values())
+    return [
         line
-        for edge in edges
-        for line in edge
-        if seen[look(line)] >= min(3, max(2, len(pages))) or _PAGE_NUMBER.fullmatch(line.text.lower())
-    }
-    return [line for page in pages for line in page if line not in furniture]
+        for line in lines
+        if line not in outside or not (seen[outside[line]] > 1 or _PAGE_NUMBER.search(line.text))
+    ]
 
 
 def _edges(page: list[_Line], leading: float) -> list[_Line]:
@@ -124,16 +127,14 @@ def _group(lines: list[_Line]) -> list[str]:
         placed += [line._replace(left=line.left - margin, right=line.right - margin) for line in column]
 
     def full(line: _Line, following: _Line) -> bool:
-        letter = (following.right - following.left) / len(following.text)
-        word = len(following.text.split()[0]) if " " in following.text else min(len(following.text), 4)
-        return line.text.endswith(_BROKEN) or line.right + letter * (word + 2) * 1.25 > measure
+        return line.text.endswith(_BROKEN) or line.right + following.first_word + line.size / 2 > measure
 
     def gap(line: _Line, following: _Line) -> bool:
         return line.page == following.page and line.base - following.base > 1.15 * leading
 
     def indents(line: _Line, following: _Line) -> bool:
         return following.left > 0.5 * following.size and (
-            following.left > line.left + 0.5 * following.size or not full(line, following)
+            following.left > line.left + 0.5 * following.size or ends_sentence(line.text)
         )
 
     pairs = list(pairwise(placed))
