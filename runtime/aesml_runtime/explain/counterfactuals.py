@@ -81,7 +81,7 @@ class Search:
         }
 
     def _attempt(self, judgments: Judgments, works: np.ndarray, margin: np.ndarray) -> tuple[np.ndarray, ...]:
-        """Weights as they would be written, their distance if they hold good, and whether any were proposed."""
+        """Weights as written, their distance if they hold good, and whether any were tried."""
         toward = np.where(judgments.passes[works], -1.0, 1.0)
         values = np.vecdot(judgments.opinions.z[works, None, None], self.blends) * toward[:, None, None]
         propose = self._together if judgments.aggregate == "summative" else self._one_by_one
@@ -114,7 +114,7 @@ class Search:
         toward: np.ndarray,
         margin: np.ndarray,
     ) -> tuple[np.ndarray, np.ndarray]:
-        """Price each member's move to each level that matters, then find the cheapest moves that carry the day."""
+        """Price each member's move to each level that matters, then find the cheapest moves that suffice."""
         voting, count, (members, keys) = self.policy.voting, len(works), self.weights.shape
         ordered = judgments.aggregate == "lexicographic"
         levels = voting.tolerance * np.array([-1, 0, 1]) if ordered else np.zeros(1)
@@ -135,10 +135,7 @@ class Search:
         chosen = np.arange(count)[:, None, None], plans, np.arange(members)
         after = np.repeat(scores[:, None], plans.shape[-2], 1)
         after[..., self.seats] += toward[:, None, None] * need[chosen]
-        passes = (
-            voting.score(judgments.aggregate, after, np.repeat(sitting[:, None], plans.shape[-2], 1))
-            >= voting.threshold
-        )
+        passes = voting.score(judgments.aggregate, after, sitting[:, None]) >= voting.threshold
         price = np.where(passes == (toward > 0)[:, None], cost[chosen].sum(-1), np.inf)
         best = np.arange(count), price.argmin(1)
         level = np.broadcast_to(plans, (count, *plans.shape[-2:]))[best]
@@ -146,13 +143,13 @@ class Search:
         return np.where(level[..., None] < 0, self.weights, moved), price[best]
 
     def _alliances(self, cost: np.ndarray) -> np.ndarray:
-        """Sets of members to bring to the threshold: the coalitions, over members by cost for each vote."""
+        """Members to bring to the threshold: the coalitions, over members by cost for each vote."""
         worth = np.where(cost > 0, cost, np.inf) / np.maximum(self.policy.voting.credence[self.seats], 1e-300)
         place = worth.argsort(1, kind="stable").argsort(1)
         return self.coalitions[:, place].transpose(1, 0, 2) - 1
 
     def _successions(self) -> np.ndarray:
-        """Earlier members come within the tolerance, and one goes past the threshold or past the tolerance."""
+        """Earlier members come within the tolerance, and one passes the threshold or the tolerance."""
         seats = self.seats.tolist()
         order = [seats.index(seat) for seat in self.policy.voting.priority.tolist() if seat in seats]
         plans = np.full((3 * len(order) + 1, len(seats)), -1)

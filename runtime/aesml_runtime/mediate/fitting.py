@@ -120,7 +120,7 @@ def _fit(
     covectors, labels = ridge.tastes(ridge.Sums.of(x[works], y, raters, raters.max() + 1), x, clusters)
     if len(covectors) < clusters:
         raise AesmlError(
-            f"{who} asks for {clusters} clusters, but `{file}` has {len(covectors)} raters whose ratings differ",
+            f"{who} asks for {clusters} clusters, but `{file}` has {len(covectors)} distinct raters",
             "lower `clusters`",
         )
     scores, tastes = ridge.held_out(x, groups, works, y, raters, clusters), []
@@ -131,8 +131,9 @@ def _fit(
         predicted, given = (np.bincount(inverse, values[own]) / counts for values in (scores, y))
         found, bar = float(ridge.correlation(predicted, given)), ridge.chance(predicted, given, groups[seen])
         if found <= bar:
+            whose = who if clusters == 1 else f"cluster {number} of {who}"
             raise AesmlError(
-                f"{who if clusters == 1 else f'cluster {number} of {who}'} predicts the ratings in `{file}` no "
+                f"{whose} predicts the ratings in `{file}` no "
                 f"better than chance: its cross-validated correlation is {found:.2f}, and chance reaches "
                 f"{bar:.2f} on {len(seen)} works",
                 "add ratings, or declare `weights`" if clusters == 1 else "add ratings, or lower `clusters`",

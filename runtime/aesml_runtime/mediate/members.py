@@ -5,6 +5,7 @@ from fractions import Fraction
 from typing import Literal
 
 import numpy as np
+from pydantic import Field
 
 from aesml_compiler.ir import Expression, Node
 
@@ -21,8 +22,8 @@ class Taste(Node):
 
 
 class Fitted(Node):
-    members: dict[str, Taste] = {}
-    panels: dict[str, tuple[Taste, ...]] = {}
+    members: dict[str, Taste] = Field(default_factory=dict)
+    panels: dict[str, tuple[Taste, ...]] = Field(default_factory=dict)
     """Largest first."""
 
 

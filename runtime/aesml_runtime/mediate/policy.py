@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from difflib import get_close_matches
 from fractions import Fraction
 
 import numpy as np
 
 from aesml_compiler import ir
+from aesml_compiler.advice import listed
 from aesml_compiler.features import BLENDS, JUDGMENT_FLAGS, blend, channel_of
 from aesml_compiler.ir import Expression, Spec, names
 from aesml_grammar.errors import AesmlError
@@ -89,7 +90,7 @@ class Policy:
                 self.columns_of(name.key)
             elif name.root == "score" and name.key and name.key not in self.seat:
                 raise AesmlError(
-                    f"`score.{name.key}` names no member", f"the members are {_listed(self.seat)}"
+                    f"`score.{name.key}` names no member", f"the members are {listed(self.seat, 'and')}"
                 )
 
     def check(self, envelope: Mapping[str, float] | None = None) -> None:
@@ -104,7 +105,7 @@ class Policy:
         weighted = {f: w for f, w in zip(self.layout.features, member.covector, strict=True) if w}
         if constant := [feature for feature in weighted if feature in self.layout.constant]:
             yield (
-                f"{who} weights {_listed(constant)}, which is constant over the corpus",
+                f"{who} weights {listed(constant, 'and')}, which is constant over the corpus",
                 "remove the weight, since such a feature cannot tell works apart",
             )
         for feature in weighted:
@@ -177,7 +178,3 @@ class Policy:
 
 def _reads_score(condition: Expression) -> bool:
     return any(n.root == "score" or (n.root == "flag" and n.key in JUDGMENT_FLAGS) for n in names(condition))
-
-
-def _listed(items: Iterable[str]) -> str:
-    return ", ".join(f"`{item}`" for item in items)

@@ -1,12 +1,13 @@
 """A table of ratings, matched with the corpus's works."""
 
 import logging
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 
+from aesml_compiler.advice import listed
 from aesml_compiler.ir import Spec
 from aesml_grammar.errors import AesmlError
 from aesml_runtime.works.cells import fold, number
@@ -29,7 +30,9 @@ def read_ratings(spec: Spec, base: Path, file: str, works: Sequence[Work], by_ra
     table = read_table(base / file)
     wanted = ("rater", "work", "rating") if by_rater else ("work", "rating")
     if missing := [column for column in wanted if column not in table.columns]:
-        raise AesmlError(f"`{file}` has no column {_listed(missing)}", f"it needs {_listed(wanted)}")
+        raise AesmlError(
+            f"`{file}` has no column {listed(missing, 'and')}", f"it needs {listed(wanted, 'and')}"
+        )
     places, given, strangers = _places(works), dict[tuple[str, int], list[float]](), dict[str, str]()
     for i, row in enumerate(table.rows):
         if not row["rating"]:
@@ -52,7 +55,7 @@ def read_ratings(spec: Spec, base: Path, file: str, works: Sequence[Work], by_ra
 
 
 def _places(works: Sequence[Work]) -> dict[str, int | None]:
-    """A work is named by its id, or else by its path, or by either in another letter case if that is clear."""
+    """A work is named by its id or its path, in any letter case where that is unambiguous."""
     places: dict[str, int | None] = {}
     for place, work in enumerate(works):
         for name in {fold(work.id), fold(work.path or work.id)}:
@@ -65,17 +68,13 @@ def _name_strangers(spec: Spec, base: Path, file: str, strangers: dict[str, str]
     """A work that the catalogue lists but the corpus left out is passed over; any other is a mistake."""
     from aesml_runtime.works.catalogue import corpus_works
 
-    listed = _places(corpus_works(spec, base))
-    if unknown := [name for name in strangers if listed.get(name, listed.get(fold(name))) is None]:
+    known = _places(corpus_works(spec, base))
+    if unknown := [name for name in strangers if known.get(name, known.get(fold(name))) is None]:
         raise AesmlError(
-            f"`{file}` rates works that are not in the corpus: {_listed(unknown)} (first in {strangers[unknown[0]]})",
+            f"`{file}` rates works that are not in the corpus: {listed(unknown, 'and')} "
+            f"(first in {strangers[unknown[0]]})",
             "`work` must be the `id` of a corpus work, or its `path`",
         )
     log.warning(
-        "`%s` rates works that the corpus leaves out, which are not used: %s", file, _listed(strangers)
+        "`%s` rates works that the corpus leaves out, which are not used: %s", file, listed(strangers, "and")
     )
-
-
-def _listed(names: Collection[str]) -> str:
-    more = f" and {len(names) - 10:,} more" if len(names) > 10 else ""
-    return ", ".join(f"`{name}`" for name in list(names)[:10]) + more

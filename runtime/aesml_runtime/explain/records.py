@@ -1,0 +1,140 @@
+"""The records of a table of decisions."""
+
+from collections.abc import Sequence
+from functools import lru_cache
+from itertools import compress
+from typing import Any, cast
+
+import numpy as np
+
+from aesml_compiler.features import FLAGS
+from aesml_runtime.evaluate import describe
+from aesml_runtime.explain import sentences
+from aesml_runtime.explain.attribution import Accounts
+from aesml_runtime.explain.counterfactuals import Found, Search
+from aesml_runtime.explain.deliberation import Deliberation
+from aesml_runtime.explain.reasons import reasons
+from aesml_runtime.explain.schema import (
+    FORMAT,
+    Counterfactual,
+    Evaluation,
+    Explanation,
+    Placing,
+    Reason,
+    Record,
+    Uncertainty,
+    Verdict,
+    Why,
+)
+from aesml_runtime.mediate.judgments import Judgments
+from aesml_runtime.mediate.policy import Policy
+from aesml_runtime.mediate.selection import Selection
+from aesml_runtime.tensors import Tensors
+
+
+def records(
+    policy: Policy,
+    tensors: Tensors,
+    judgments: Judgments,
+    selection: Selection,
+    corpus: Tensors | None,
+    provenance: dict[str, Any],
+) -> list[Record]:
+    """Without the corpus, a record names no neighbours."""
+    deliberation, accounts, search = _prepared(policy)
+    evaluations = describe(tensors, policy.spec.norms.compare, _Ids(corpus))
+    judged, grounds, flips = deliberation.judgments(judgments), reasons(judgments), search.find(judgments)
+    attributions = accounts.attributions(judgments, [judgment["deciding"] for judgment in judged])
+    residues = accounts.residues(judgments, corpus)
+    raised = np.array([judgments.flag(flag) for flag in FLAGS]).T.tolist()
+    hashes, verdicts, selected = (
+        tensors.rows["sha256"].tolist(),
+        judgments.verdict.tolist(),
+        selection.selected.tolist(),
+    )
+    found = []
+    for i, (work, verdict) in enumerate(zip(tensors.works, verdicts, strict=True)):
+        record = Record(
+            format=FORMAT,
+            id=work.id,
+            path=work.path,
+            sha256=hashes[i].decode() or None,
+            verdict=verdict,
+            selected=selected[i],
+            selection=cast(Why | None, selection.why[i]),
+            reasons=grounds[i],
+            flags=[],
+            evaluation=None,
+            judgment=None,
+            explanation=None,
+            provenance=dict(provenance),
+        )
+        found.append(record)
+        if verdict == "decline":
+            continue
+        record["flags"] = flags = list(compress(FLAGS, raised[i]))
+        record["evaluation"] = evaluation = cast(Evaluation, evaluations[i])
+        if corpus is None:
+            evaluation["nearest"] = []
+        record["judgment"], se = judged[i], judged[i]["se"]
+        placing = _placing(policy, selection, i, judged[i]["score"] or 0.0)
+        counterfactual = _counterfactual(verdict, grounds[i], flips.get(i), declared=bool(search.names))
+        if placing and not selected[i]:
+            counterfactual["needed"] = placing["needed"]
+            counterfactual["text"] += f" {placing['text']}"
+        record["explanation"] = Explanation(
+            summary=sentences.summary(verdict, grounds[i], placing["text"] if placing else ""),
+            attribution=attributions[i],
+            residue=residues[i],
+            counterfactual=counterfactual,
+            uncertainty=Uncertainty(
+                se=se, flags={flag: FLAGS[flag] for flag in flags}, text=sentences.uncertainty(se, flags)
+            ),
+            selection=placing,
+        )
+    return found
+
+
+@lru_cache(maxsize=8)
+def _prepared(policy: Policy) -> tuple[Deliberation, Accounts, Search]:
+    return Deliberation(policy), Accounts(policy), Search(policy)
+
+
+class _Ids(Sequence[str]):
+    """The corpus's ids, without a list of a million being made for every work."""
+
+    def __init__(self, corpus: Tensors | None) -> None:
+        self.corpus = corpus
+
+    def __len__(self) -> int:
+        return 0 if self.corpus is None else len(self.corpus)
+
+    def __getitem__(self, index: Any) -> Any:
+        return "" if self.corpus is None else self.corpus.works[index].id
+
+
+def _placing(policy: Policy, selection: Selection, index: int, score: float) -> Placing | None:
+    if selection.selected[index]:
+        return Placing(quota=None, needed=None, text="It was selected.")
+    omission = selection.omissions[index] if selection.omissions else None
+    if omission is None:
+        return None
+    banded = policy.spec.audience.aggregate == "lexicographic"
+    text = sentences.omitted(omission, score, selection.streamed, banded)
+    return Placing(quota=omission.limit.quota, needed=omission.needed, text=text)
+
+
+def _counterfactual(
+    verdict: Verdict, grounds: list[Reason], flip: Found | None, declared: bool
+) -> Counterfactual:
+    found = Counterfactual(changes=[], verdict=None, distance=None, rules=[], needed=None, text="")
+    other: Verdict = "reject" if verdict == "accept" else "accept"
+    if flip:
+        found["changes"], found["distance"] = flip
+        found["verdict"], found["text"] = other, sentences.changed(other, flip[0])
+    elif grounds[0]["kind"] == "threshold":
+        found["text"] = sentences.unchanged(other, declared)
+    else:
+        deciding = sentences.deciding(verdict, grounds)
+        found["rules"], found["text"] = [reason["rule"] for reason in deciding], sentences.ruled(deciding)
+    return found
