@@ -15,7 +15,7 @@ from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, ConfigDict, Field
 
-from aesml_compiler.features import spread
+from aesml_compiler.features import blend
 
 Modality = Literal["text", "image", "audio"]
 Aggregate = Literal["summative", "rawlsian", "majority", "lexicographic"]
@@ -144,7 +144,11 @@ class Member(Node):
 
     def covector(self) -> dict[str, Fraction]:
         """The normalised weight on each feature, with every channel spread over its blend."""
-        return {feature: weight for feature, weight in sorted(spread(self.normalised()).items()) if weight}
+        spread: dict[str, Fraction] = {}
+        for key, weight in self.normalised().items():
+            for feature in blend(key):
+                spread[feature] = spread.get(feature, 0) + weight / len(blend(key))
+        return {feature: weight for feature, weight in sorted(spread.items()) if weight}
 
 
 class Panel(Node):
