@@ -128,10 +128,11 @@ class Frame:
 
 
 def returns(points: np.ndarray) -> np.ndarray:
-    """The distances from (N, K) points to their nearest earlier ones, as a fixed number of quantiles,
+    """The distances from (..., N, K) points to their nearest earlier ones, as a fixed number of quantiles,
     so that works pool with equal weight."""
-    distances = np.sort(nearest_earlier(points[None] - points.mean(0))[0])
-    return distances[(_SHARES * len(distances)).astype(int)]
+    centred = (points - points.mean(-2, keepdims=True)).reshape(-1, *points.shape[-2:])
+    distances = np.sort(nearest_earlier(centred))
+    return distances[:, (_SHARES * distances.shape[1]).astype(int)].reshape(*points.shape[:-2], -1)
 
 
 def checked(cloud: np.ndarray) -> np.ndarray:

@@ -1,0 +1,228 @@
+"""What the spec and the catalogue say of the corpus, before anything is encoded."""
+
+from __future__ import annotations
+
+import hashlib
+import heapq
+from collections import Counter, defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from aesml_compiler import ir
+from aesml_grammar.errors import AesmlError
+from aesml_runtime.conditions import holds
+from aesml_runtime.works.cells import fold, number
+from aesml_runtime.works.content import fingerprints
+from aesml_runtime.works.work import Work
+
+FEWEST_WORKS, FEWEST_GROUPS = 12, 3
+FEWEST_IN_PRIOR = 3
+MOST_STRATA = 256
+
+
+@dataclass(frozen=True, eq=False)
+class Side:
+    """One end of a named axis: corpus works, phrases or files."""
+
+    members: np.ndarray | None = None
+    phrases: tuple[str, ...] = ()
+    files: tuple[Work, ...] = ()
+
+    def identity(self) -> object:
+        hashes = [each if isinstance(each, str) else None for each in fingerprints(self.files)]
+        return [_hash(self.members), self.phrases, hashes]
+
+
+@dataclass(frozen=True, eq=False)
+class Design:
+    """Arrays have one entry a work."""
+
+    works: Sequence[Work]
+    hashes: list[str]
+    """Empty for a work that cannot be read."""
+    basis: int
+    strata: str
+    names: tuple[str, ...]
+    """Of the labelled strata."""
+    labels: np.ndarray
+    """-1 without one."""
+    groups: np.ndarray
+    bundles: np.ndarray
+    folds: np.ndarray
+    target: np.ndarray | None
+    priors: dict[str, np.ndarray]
+    axes: dict[str, tuple[Side, Side]]
+
+    @staticmethod
+    def of(spec: ir.Spec, base: Path, works: Sequence[Work]) -> Design:
+        corpus = spec.corpus
+        if len(works) < FEWEST_WORKS:
+            raise AesmlError(
+                f"corpus `{corpus.name}` has {len(works)} works, and needs at least {FEWEST_WORKS}",
+                "add works to `works`" + (", or loosen `where`" if corpus.where else ""),
+            )
+        hashes = [each if isinstance(each, str) else "" for each in fingerprints(works)]
+        names, labels = _strata(works, corpus.strata_column if corpus.strata == "column" else None)
+        bundles = codes(cells(works, corpus.bundle))
+        groups = _groups(corpus, codes(cells(works, corpus.group)), bundles, hashes)
+        priors = {name: holds(where, works) == 1 for name, where in corpus.priors.items()}
+        if small := [f"`{name}` has {n}" for name, m in priors.items() if (n := m.sum()) < FEWEST_IN_PRIOR]:
+            raise AesmlError(
+                f"a prior needs at least {FEWEST_IN_PRIOR} corpus works: {', '.join(small)}",
+                "check its `where` against the catalogue's cells",
+            )
+        axes = {name: _sides(name, axis, spec, base, works) for name, axis in spec.channels.axes.items()}
+        target = _target(works, corpus.target) if corpus.target else None
+        return Design(
+            works, hashes, spec.channels.basis, corpus.strata, names, labels, groups, bundles,
+            _folds(groups, hashes), target, priors, axes,
+        )  # fmt: skip
+
+    def identity(self) -> object:
+        """JSON data that differs whenever the manifold would."""
+        return {
+            "works": ir.digest([[work.id for work in self.works], self.hashes]),
+            "settings": [self.basis, self.strata, self.names],
+            "cells": [_hash(array) for array in (self.labels, self.groups, self.target)],
+            "priors": {name: _hash(members) for name, members in self.priors.items()},
+            "axes": {name: [side.identity() for side in sides] for name, sides in self.axes.items()},
+        }
+
+    def sample(self, most: int) -> np.ndarray:
+        """Up to so many works, in corpus order, chosen by their content."""
+        return np.sort(heapq.nsmallest(most, range(len(self.hashes)), key=self.hashes.__getitem__))
+
+    def training(self) -> list[np.ndarray]:
+        """For each fold the works outside it, and last the whole corpus."""
+        return [self.folds != each for each in range(self.folds.max() + 2)]
+
+
+def cells(works: Sequence[Work], column: str | None) -> list[str]:
+    """A column, folded; empty where a work has none."""
+    if column is None:
+        return [""] * len(works)
+    written = [work.cells.get(column, "") if work.cells else "" for work in works]
+    folded = {cell: fold(cell) for cell in set(written)}
+    return [folded[cell] for cell in written]
+
+
+def codes(values: Sequence[str]) -> np.ndarray:
+    """For each value, the index of the first that equals it. An empty one equals no other."""
+    first: dict[str, int] = {}
+    return np.array([first.setdefault(value, i) if value else i for i, value in enumerate(values)], np.int64)
+
+
+def unreadable(corpus: str, causes: Sequence[tuple[Work, str]]) -> AesmlError:
+    lines = "".join(f"\n  `{work.id}`: {cause}" for work, cause in causes)
+    return AesmlError(
+        f"{len(causes)} of the works in corpus `{corpus}` cannot be used:{lines}",
+        "mend them, or leave them out of `works` or with `where`",
+    )
+
+
+def _hash(array: np.ndarray | None) -> str | None:
+    return None if array is None else hashlib.sha256(array.astype("<f8").tobytes()).hexdigest()
+
+
+def _strata(works: Sequence[Work], column: str | None) -> tuple[tuple[str, ...], np.ndarray]:
+    """Each stratum goes by its commonest spelling."""
+    if column is None:
+        return (), np.full(len(works), -1)
+    folded = cells(works, column)
+    spellings: dict[str, Counter[str]] = defaultdict(Counter)
+    for work, label in zip(works, folded, strict=True):
+        if label and work.cells:
+            spellings[label][work.cells[column].strip()] += 1
+    if not spellings:
+        raise AesmlError(
+            f"`work.{column}` is empty for every corpus work, so it gives no strata",
+            "fill it in, or set `strata: discovered;` or `strata: none;`",
+        )
+    if len(spellings) > MOST_STRATA:
+        raise AesmlError(
+            f"`work.{column}` has {len(spellings)} values, and there can be at most {MOST_STRATA} strata",
+            "give `strata` a coarser column, or `discovered`",
+        )
+    index = {label: i for i, label in enumerate(sorted(spellings))}
+    names = tuple(
+        max(sorted(spellings[label], reverse=True), key=spellings[label].__getitem__) for label in index
+    )
+    return names, np.array([index.get(label, -1) for label in folded])
+
+
+def _groups(corpus: ir.Corpus, declared: np.ndarray, bundles: np.ndarray, hashes: list[str]) -> np.ndarray:
+    """Copies of a work and the rows of a bundle also stay together, unless that leaves too few groups."""
+    count = len(np.unique(declared))
+    if count < FEWEST_GROUPS:
+        raise AesmlError(
+            f"corpus `{corpus.name}` has {count} {'group' if count == 1 else 'groups'} by "
+            f"`work.{corpus.group}`, and needs at least {FEWEST_GROUPS}",
+            "add works from other groups, or change `group`",
+        )
+    copies = codes(hashes)
+    if (distinct := len(np.unique(copies))) < FEWEST_WORKS:
+        raise AesmlError(
+            f"corpus `{corpus.name}` has {distinct} different works, and needs at least {FEWEST_WORKS}",
+            "copies of one work count once: add other works to `works`",
+        )
+    joined = (_joined(links) for links in ([declared, copies, bundles], [declared, copies], [declared]))
+    return next(groups for groups in joined if groups.max() + 1 >= FEWEST_GROUPS)
+
+
+def _joined(links: list[np.ndarray]) -> np.ndarray:
+    """Connected components, numbered from 0, where each array links a work to another."""
+    roots = np.arange(len(links[0]))
+    while True:
+        before = roots.copy()
+        for link in links:
+            np.minimum.at(roots, link, roots.copy())
+            roots = roots[roots[link]]
+        if (roots == before).all():
+            return np.unique(roots, return_inverse=True)[1]
+
+
+def _folds(groups: np.ndarray, hashes: list[str]) -> np.ndarray:
+    """Whole groups, largest first, each to the emptiest fold. Content breaks ties, so row order does not.
+    A small corpus gets more folds, since a basis fitted on fewer works would misjudge the full one."""
+    sizes = np.bincount(groups).tolist()
+    first = ["~"] * len(sizes)
+    for group, content in zip(groups.tolist(), hashes, strict=True):
+        first[group] = min(first[group], content)
+    loads = [(0, each) for each in range(min(len(sizes), 20 if len(groups) <= 40 else 10))]
+    folds = np.empty(len(sizes), int)
+    for group in sorted(range(len(sizes)), key=lambda group: (-sizes[group], first[group])):
+        load, folds[group] = loads[0]
+        heapq.heapreplace(loads, (load + sizes[group], loads[0][1]))
+    return folds[groups]
+
+
+def _target(works: Sequence[Work], column: str) -> np.ndarray:
+    target = np.array([number(cell) for cell in cells(works, column)])
+    if np.isnan(target).all():
+        raise AesmlError(
+            f"`work.{column}` holds no number for any corpus work", "give `target` a numeric column"
+        )
+    return target
+
+
+def _sides(name: str, axis: ir.Axis, spec: ir.Spec, base: Path, works: Sequence[Work]) -> tuple[Side, Side]:
+    def side(given: ir.Side) -> Side:
+        if given.where is not None:
+            return Side(members=holds(given.where, works) == 1)
+        if spec.corpus.modality == "text":
+            return Side(phrases=given.examples)
+        return Side(files=tuple(Work(path, path, base / path) for path in given.examples))
+
+    toward = side(axis.toward)
+    rest = np.ones(len(works), bool) if toward.members is None else ~toward.members
+    away = side(axis.away) if axis.away else Side(members=rest)
+    for setting, each in (("toward", toward), ("away", away)):
+        if each.members is not None and not each.members.any():
+            raise AesmlError(
+                f"no corpus work is on the `{setting}` side of axis `{name}`",
+                "check its conditions against the catalogue's cells",
+            )
+    return toward, away

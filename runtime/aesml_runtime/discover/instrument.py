@@ -1,0 +1,100 @@
+"""Reads works with the whole corpus's geometry, and remembers the readings."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import partial
+
+import numpy as np
+
+from aesml_runtime.cache import Store
+from aesml_runtime.discover.clouds import SHORTEST, Scaling, batches, chunk_size, thinned
+from aesml_runtime.discover.geometry import Geometry, set_neighbours
+from aesml_runtime.encoders.cloud import Cloud
+from aesml_runtime.encoders.encoder import Encoder
+from aesml_runtime.kernels.neighbours import Index
+from aesml_runtime.progress import progress
+from aesml_runtime.tensors import NEIGHBOURS
+from aesml_runtime.workers import Workers
+from aesml_runtime.works.work import Unreadable, Work
+
+_store = Store("readings")
+
+
+@dataclass(frozen=True, eq=False)
+class Instrument:
+    scaling: Scaling
+    geometry: Geometry
+    index: Index
+    top: int
+    """The longest length that the corpus calibrates."""
+    digest: str
+    """Of these arrays, which another machine may fit a little differently from the same inputs."""
+
+    def read(
+        self,
+        encoder: Encoder,
+        works: Sequence[Work],
+        hashes: Sequence[str],
+        labels: np.ndarray,
+        workers: Workers,
+        transformation: str | None = None,
+    ) -> tuple[np.ndarray, dict[int, str]]:
+        """A reading for each work, and the causes of those that have none. A work of under 16 units has
+        only its length. Works held in memory are quicker to measure than to look up."""
+        dtype = self.geometry.dtype
+        readings, causes = np.zeros(len(works), dtype), {}
+        keys = {i: "" for i, work in enumerate(works) if not isinstance(work.source, np.ndarray)}
+        missing = list(range(len(works)))
+        if keys:
+            prefix, label = f"{self.digest[:20]}{encoder.digest[:12]}{transformation or ''}", labels.tolist()
+            keys = {i: f"{prefix}:{hashes[i][:40]}:{label[i]}" for i in keys}
+            stored = _store.get(list(keys.values()))
+            found = [i for i, key in keys.items() if key in stored]
+            readings[found] = np.frombuffer(b"".join([stored[keys[i]] for i in found]), dtype)
+            missing = [i for i in missing if keys.get(i) not in stored]
+
+        size = chunk_size(encoder)
+        parts = [missing[start : start + size] for start in range(0, len(missing), size)]
+        chunks = (([works[i] for i in some], labels[some]) for some in parts)
+        results = workers.map(partial(self._measure, encoder, transformation), chunks) if parts else ()
+        with progress(
+            f"Checking under {transformation}" if transformation else "Evaluating", len(missing)
+        ) as advance:
+            for some, (measured, failed) in zip(parts, results, strict=True):
+                readings[some] = measured
+                causes.update((some[at], cause) for at, cause in failed.items())
+                _store.put({keys[i]: readings[i].tobytes() for i in some if i in keys and i not in causes})
+                advance(len(some))
+        return readings, causes
+
+    def _measure(
+        self, encoder: Encoder, transformation: str | None, chunk: tuple[list[Work], np.ndarray]
+    ) -> tuple[np.ndarray, dict[int, str]]:
+        works, labels = chunk
+        dimension, basis = self.geometry.frame.components.shape
+        readings, causes = np.zeros(len(works), self.geometry.dtype), {}
+
+        def usable() -> Iterator[tuple[int, Cloud]]:
+            for at, cloud in enumerate(encoder.clouds(works, transformation)):
+                if isinstance(cloud, Unreadable):
+                    causes[at] = cloud.message
+                elif len(cloud.units) < SHORTEST:
+                    readings["units"][at], readings["length"][at] = len(cloud.units), cloud.length
+                elif cloud.units.shape[1] != dimension:
+                    causes[at] = f"it has {cloud.units.shape[1]} dimensions, and the corpus has {dimension}"
+                else:
+                    yield at, thinned(cloud, self.top)
+
+        centroids = np.zeros((len(works), dimension), np.float32)
+        for batch in batches(usable(), self.scaling, basis):
+            if (void := np.isnan(batch.units[..., 0]).any(1)).any():
+                causes.update(
+                    dict.fromkeys(batch.keys[void].tolist(), "it holds a zero or non-finite vector")
+                )
+                batch = batch._make(field[~void] for field in batch)
+            if len(batch.keys):
+                readings[batch.keys], centroids[batch.keys] = self.geometry.measure(batch, labels[batch.keys])
+        set_neighbours(readings, self.index.nearest(centroids, NEIGHBOURS))
+        return readings, causes

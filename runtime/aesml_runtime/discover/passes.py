@@ -1,0 +1,274 @@
+"""The passes over the corpus's clouds. Each is a pure step on fixed chunks, whose results merge in order."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from functools import partial
+from typing import NamedTuple, TypeVar
+
+import numpy as np
+
+from aesml_runtime.discover.clouds import SHORTEST, Scaling, batches, chunk_size, known, part, thinned
+from aesml_runtime.discover.design import Design, unreadable
+from aesml_runtime.discover.geometry import Geometry, coordinates, set_neighbours
+from aesml_runtime.encoders.cloud import Cloud
+from aesml_runtime.encoders.encoder import Encoder
+from aesml_runtime.kernels.frame import Frame, Moments, returns
+from aesml_runtime.kernels.neighbours import Index
+from aesml_runtime.progress import progress
+from aesml_runtime.tensors import NEIGHBOURS
+from aesml_runtime.workers import Workers
+from aesml_runtime.works.work import Unreadable, Work
+
+Result = TypeVar("Result")
+RADIUS_SAMPLE = 512
+
+
+class Chunk(NamedTuple):
+    fold: int
+    indices: np.ndarray
+    works: list[Work]
+
+
+class Projected(NamedTuple):
+    """Lists have an entry for each frame: each fold's, which leaves that fold out, then the corpus's."""
+
+    frames: list[Frame]
+    """With their radii."""
+    outside: list[list[Moments]]
+    """In each frame, the moments of each subset's works outside the fold."""
+    everyone: list[list[Moments]]
+    coordinates: np.ndarray
+    """Each work's, in its own fold's frame."""
+
+
+@dataclass(frozen=True, eq=False)
+class Passes:
+    design: Design
+    encoder: Encoder
+    workers: Workers
+
+    def _run(
+        self,
+        label: str,
+        step: Callable[[Chunk], Result],
+        among: np.ndarray | None = None,
+        by_fold: bool = True,
+    ) -> Iterator[tuple[Chunk, Result]]:
+        works, size = self.design.works, chunk_size(self.encoder)
+        among = np.arange(len(works)) if among is None else among
+        folds = self.design.folds[among] * by_fold
+        chunks = []
+        for fold in np.unique(folds).tolist():
+            members = among[folds == fold]
+            for some in np.split(members, range(size, len(members), size)):
+                chunks.append(Chunk(fold, some, [works[i] for i in some]))
+        with progress(label, len(among)) as advance:
+            for chunk, result in zip(chunks, self.workers.map(step, chunks), strict=True):
+                yield chunk, result
+                advance(len(chunk.works))
+
+    def survey(self, name: str) -> tuple[np.ndarray, Scaling]:
+        """Encode every work. Gives their lengths, or names all that cannot be used."""
+        step = partial(_survey, self.encoder)
+        shapes: list[tuple[int, ...] | str] = []
+        sums: np.ndarray | float = 0.0
+        for _, (some, powers) in self._run("Encoding the corpus", step, by_fold=False):
+            shapes += some
+            sums = sums + powers
+        sizes = Counter(shape[1] for shape in shapes if not isinstance(shape, str))
+        usual = max(sizes, key=sizes.__getitem__, default=0)
+        causes = [(work, _cause(shape, usual)) for work, shape in zip(self.design.works, shapes, strict=True)]
+        if any(cause for _, cause in causes):
+            raise unreadable(name, [(work, cause) for work, cause in causes if cause])
+        scaling = Scaling(np.zeros(0), np.zeros(0))
+        if self.encoder.standardised:
+            mean, square = np.asarray(sums) / len(shapes)
+            spread = np.sqrt(np.maximum(square - mean**2, 0))
+            spread[spread <= 1e-6 * np.abs(mean)] = 1
+            scaling = Scaling(mean.astype(np.float32), spread.astype(np.float32))
+        return np.array([shape[0] for shape in shapes]), scaling
+
+    def moments(self, scaling: Scaling) -> tuple[list[Moments], np.ndarray]:
+        """Each fold's pooled moments, and each work's centroid."""
+        folds: dict[int, Moments] = {}
+        centroids = np.zeros(0)
+        for chunk, (moments, some) in self._run(
+            "Fitting the basis", partial(_moments, self.encoder, scaling)
+        ):
+            if not folds:
+                centroids = np.empty((len(self.design.works), some.shape[1]), np.float32)
+            centroids[chunk.indices] = some
+            folds[chunk.fold] = folds[chunk.fold] + moments if chunk.fold in folds else moments
+        return list(folds.values()), centroids
+
+    def project(self, scaling: Scaling, frames: list[Frame], subsets: np.ndarray) -> Projected:
+        """All that is fitted inside the frames. `subsets` is (P, works) membership."""
+        count, basis = len(frames), len(frames[0].covariance)
+        sampled = np.zeros(len(self.design.works), bool)
+        sampled[self.design.sample(RADIUS_SAMPLE)] = True
+        # A point is followed by a 1, so that one matrix holds the count and both moments.
+        everyone, inside = np.zeros((2, count, len(subsets), basis + 1, basis + 1))
+        own = np.empty((len(sampled), 2 * basis))
+        nearest: list[list[np.ndarray]] = [[] for _ in frames]
+        step = partial(_project, self.encoder, scaling, frames, subsets, sampled)
+        for chunk, (present, sums, some, returned) in self._run("Fitting the priors", step):
+            everyone[:, present] += sums
+            inside[chunk.fold, present] += sums[chunk.fold]
+            own[chunk.indices] = some
+            for frame in set(range(count)) - {chunk.fold}:
+                nearest[frame] += [each[frame] for each in returned]
+
+        def unpacked(table: np.ndarray) -> list[list[Moments]]:
+            return [[Moments(round(m[-1, -1]), m[-1, :-1], m[:-1, :-1]) for m in row] for row in table]
+
+        frames = [frame.with_radius(each or nearest[-1]) for frame, each in zip(frames, nearest, strict=True)]
+        return Projected(frames, unpacked(everyone - inside), unpacked(everyone), own)
+
+    def readings(self, measurer: Measurer) -> np.ndarray:
+        """Each work's, in the geometry fitted without its fold."""
+        readings = np.empty(len(self.design.works), measurer.geometries[0].dtype)
+        for chunk, some in self._run("Measuring the corpus", measurer.whole):
+            readings[chunk.indices] = some
+        return readings
+
+    def excerpts(
+        self, measurer: Measurer, sample: np.ndarray, rungs: np.ndarray, starts: np.ndarray
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """The (sample, excerpts, rungs, F + 1) scaled features, NaN at the rungs that a work does not reach,
+        and quantiles of the sample's units' distances from the prior. `starts` is (sample, excerpts), 0 to 1."""
+        step = partial(measurer.excerpts, rungs, dict(zip(sample.tolist(), starts, strict=True)))
+        chunks, results = zip(*self._run("Calibrating for length", step, sample), strict=True)
+        order = np.argsort(np.concatenate([chunk.indices for chunk in chunks]))
+        scaled, distances = map(np.concatenate, zip(*results, strict=True))
+        return scaled[order], np.quantile(distances, np.linspace(0, 1, 201))
+
+
+def _cause(shape: tuple[int, ...] | str, dimension: int) -> str:
+    if isinstance(shape, str):
+        return shape
+    if shape[0] < SHORTEST:
+        return f"it has {shape[0]} units, and a work needs at least {SHORTEST}"
+    return "" if shape[1] == dimension else f"it has {shape[1]} dimensions, and the others have {dimension}"
+
+
+def _survey(encoder: Encoder, chunk: Chunk) -> tuple[list[tuple[int, ...] | str], np.ndarray | float]:
+    shapes: list[tuple[int, ...] | str] = []
+    powers: np.ndarray | float = 0.0
+    for cloud in encoder.clouds(chunk.works):
+        shapes.append(cloud.message if isinstance(cloud, Unreadable) else cloud.units.shape)
+        if encoder.standardised and isinstance(cloud, Cloud) and len(cloud.units):
+            units = cloud.units.astype(float)
+            powers = powers + np.stack([units.mean(0), np.square(units).mean(0)])
+    return shapes, powers
+
+
+def _moments(encoder: Encoder, scaling: Scaling, chunk: Chunk) -> tuple[Moments, np.ndarray]:
+    total, centroids = None, {}
+    for batch in batches(enumerate(known(encoder, chunk.works)), scaling, 0):
+        moments = Moments.of(batch.units)
+        total = moments if total is None else total + moments
+        centroids.update(zip(batch.keys.tolist(), batch.units.mean(1, dtype=np.float64), strict=True))
+    assert total is not None
+    return total, np.array([centroids[key] for key in range(len(centroids))], np.float32)
+
+
+def _project(
+    encoder: Encoder,
+    scaling: Scaling,
+    frames: Sequence[Frame],
+    subsets: np.ndarray,
+    sampled: np.ndarray,
+    chunk: Chunk,
+) -> tuple[np.ndarray, np.ndarray, np.ndarray, list[np.ndarray]]:
+    count, basis = len(frames), len(frames[0].covariance)
+    components = np.hstack([frame.components for frame in frames]).astype(np.float32)
+    origins = np.concatenate([frame.mean @ frame.components for frame in frames])
+    present = np.flatnonzero(subsets[:, chunk.indices].any(1))
+    members = subsets[np.ix_(present, chunk.indices)]
+    sums = np.zeros((len(present), count, basis + 1, basis + 1))
+    own, returned = np.empty((len(chunk.works), 2 * basis)), []
+    for batch in batches(enumerate(known(encoder, chunk.works)), scaling, basis):
+        size, length, _ = batch.units.shape
+        points = np.ones((size, count, length, basis + 1))
+        points[..., :-1] = (
+            (batch.units @ components - origins).reshape(size, length, count, -1).swapaxes(1, 2)
+        )
+        if len(present):
+            for moments, inside in zip(points.mT @ points / length, members.T[batch.keys], strict=True):
+                sums[inside] += moments
+        held_out = points[:, chunk.fold, :, :-1]
+        own[batch.keys] = coordinates(held_out.mean(1), held_out.var(1, ddof=1), frames[chunk.fold])
+        returned += [returns(work[..., :-1]) for work in points[sampled[chunk.indices[batch.keys]]]]
+    return present, sums.swapaxes(0, 1), own, returned
+
+
+@dataclass(frozen=True, eq=False)
+class Measurer:
+    """Measures corpus works as strangers: by a geometry fitted without them, and far from their group."""
+
+    encoder: Encoder
+    scaling: Scaling
+    geometries: Sequence[Geometry]
+    index: Index
+    labels: np.ndarray
+    groups: np.ndarray
+    top: int
+
+    def whole(self, chunk: Chunk) -> np.ndarray:
+        clouds = enumerate(thinned(cloud, self.top) for cloud in known(self.encoder, chunk.works))
+        keys, readings, centroids = self._measure(chunk.fold, clouds, chunk.indices)
+        owners, everyone = chunk.indices[keys], np.arange(len(self.groups))
+        nearest = self.index.nearest(centroids, NEIGHBOURS, (owners, everyone))
+        if self.groups.max() + 1 < len(self.groups):
+            nearest = nearest._replace(distance=self._isolation(centroids, owners))
+        set_neighbours(readings, nearest)
+        corpus = self.geometries[-1].frame
+        readings["centroid"] = corpus.project(centroids[:, None].astype(float))[:, 0]
+        return readings[np.argsort(keys)]
+
+    def excerpts(
+        self, rungs: np.ndarray, starts: dict[int, np.ndarray], chunk: Chunk
+    ) -> tuple[np.ndarray, np.ndarray]:
+        geometry = self.geometries[chunk.fold]
+        shape = len(chunk.works), len(starts[chunk.indices[0]]), len(rungs)
+        distances = []
+
+        def cut() -> Iterator[tuple[int, Cloud]]:
+            for work, cloud in enumerate(known(self.encoder, chunk.works)):
+                spread = unit_distances(geometry, self.scaling, cloud)
+                distances.append(np.quantile(spread, (np.arange(100) + 0.5) / 100))
+                for excerpt, rung in np.ndindex(shape[1:]):
+                    if (spare := len(cloud.units) - rungs[rung]) >= 0:
+                        start = int(starts[chunk.indices[work]][excerpt] * (spare + 1))
+                        key = int(np.ravel_multi_index((work, excerpt, rung), shape))
+                        yield key, part(cloud, slice(start, start + rungs[rung]))
+
+        owners = chunk.indices.repeat(shape[1] * shape[2])
+        keys, readings, centroids = self._measure(chunk.fold, cut(), owners)
+        readings["scaled"][:, -1] = self._isolation(centroids, owners[keys])
+        scaled = np.full((len(owners), readings["scaled"].shape[1]), np.nan)
+        scaled[keys] = readings["scaled"]
+        return scaled.reshape(*shape, -1), np.array(distances)
+
+    def _measure(
+        self, fold: int, clouds: Iterator[tuple[int, Cloud]], owners: np.ndarray
+    ) -> tuple[np.ndarray, ...]:
+        geometry = self.geometries[fold]
+        parts = [
+            (batch.keys, *geometry.measure(batch, self.labels[owners[batch.keys]]))
+            for batch in batches(clouds, self.scaling, len(geometry.frame.covariance))
+        ]
+        return tuple(map(np.concatenate, zip(*parts, strict=True)))
+
+    def _isolation(self, centroids: np.ndarray, owners: np.ndarray) -> np.ndarray:
+        distance = self.index.nearest(centroids, 1, (self.groups[owners], self.groups)).distance
+        return np.where(np.isfinite(distance), distance, np.nan)
+
+
+def unit_distances(geometry: Geometry, scaling: Scaling, cloud: Cloud) -> np.ndarray:
+    """Each unit's Mahalanobis distance from the prior."""
+    points = geometry.frame.project(scaling.units(cloud.units))
+    return np.linalg.norm(points @ geometry.priors.whitener[0], axis=1)

@@ -1,0 +1,6 @@
+"""Evaluate: where works lie on a manifold. It knows nothing of anyone's taste."""
+
+from aesml_runtime.evaluate.description import describe
+from aesml_runtime.evaluate.placement import place, unusual
+
+__all__ = ["describe", "place", "unusual"]
