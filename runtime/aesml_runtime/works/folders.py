@@ -26,7 +26,7 @@ def is_glob(given: str) -> bool:
 def listed(given: str, base: Path, suffixes: Collection[str], blind: bool = False) -> list[Work]:
     """The works in a folder and those below it, or matching a glob. An id is the path from that folder."""
     if (base / given).is_dir():
-        folder, names = Path(given), _walk(base / given)
+        folder, names = Path(given), walk(base / given)
     else:
         parts = Path(given).parts
         fixed = next(i for i, part in enumerate(parts) if is_glob(part))
@@ -51,7 +51,8 @@ def plain(name: str) -> str:
     return spell(os.fsencode(name).decode(errors="backslashreplace"))
 
 
-def _walk(folder: Path) -> Iterator[Path]:
+def walk(folder: Path) -> Iterator[Path]:
+    """The files in and below a folder, relative to it."""
     seen = set()
     for parent, folders, files in os.walk(folder, onerror=_raise, followlinks=True):
         real = os.path.realpath(parent)

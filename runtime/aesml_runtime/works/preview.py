@@ -15,18 +15,21 @@ class Preview(NamedTuple):
     opening: str | None = None
 
 
+def title(work: Work) -> str:
+    return (work.cells or {}).get("title") or work.id
+
+
 def preview(work: Work, modality: str, size: int = 320) -> Preview:
     """`size` is a picture's longer side in pixels, or about the opening's length in characters."""
-    title = (work.cells or {}).get("title") or work.id
     if isinstance(work.source, Path) and work.source.suffix.lower() != ".npy":
         try:
             if modality == "image":
-                return Preview(title, picture=_thumbnail(work.source, size))
+                return Preview(title(work), picture=_thumbnail(work.source, size))
             if modality == "text":
-                return Preview(title, opening=_opening(work.source, size))
+                return Preview(title(work), opening=_opening(work.source, size))
         except Unreadable:
             pass
-    return Preview(title)
+    return Preview(title(work))
 
 
 def _thumbnail(path: Path, size: int) -> bytes:

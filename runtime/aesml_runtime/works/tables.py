@@ -19,6 +19,8 @@ NAMES = ("id", "path", "work", "rater")
 @dataclass(frozen=True)
 class Table:
     name: str
+    headers: dict[str, str]
+    """Each column's header, as it was written."""
     data: dict[str, list[str]]
     """Each column's cells."""
     lines: Sequence[int]
@@ -81,7 +83,7 @@ def tidy(sheet: Sheet, name: str, columns: Mapping[str, str], use: Use) -> Table
     has_embedding = places.pop("embedding", None) is not None
     raw = {column: sheet.column(place) for column, place in places.items()}
     data = {column: list(map(spell, values)) for column, values in raw.items()}
-    table = Table(name, data, sheet.lines, has_embedding)
+    table = Table(name, {column: sheet.headers[place] for column, place in places.items()}, data, sheet.lines, has_embedding)
     spelled = {column: _numbers(raw[column], column in use.numbers) for column in data if column not in NAMES}
     has_decimal_commas = any(_marks(found) == {","} for found in spelled.values())
     for column, found in spelled.items():
