@@ -15,13 +15,12 @@ from aesml_runtime.encoders.cloud import Cloud
 from aesml_runtime.encoders.encoder import Encoder
 from aesml_runtime.encoders.network import cosines
 from aesml_runtime.encoders.options import Options
-from aesml_runtime.encoders.pin import Pin
+from aesml_runtime.encoders.pin import LADDER, Pin
 from aesml_runtime.works.content import READER_VERSION, fingerprints
 from aesml_runtime.works.work import Work
 
 log = logging.getLogger(__name__)
 
-LADDER = ("int8", "int8-mixed")
 COMPARED_WORKS = 4
 COMPARED_UNITS = 64
 """Of each text. The cosine is a mean over units, and a few hundred settle it."""

@@ -8,6 +8,9 @@ from aesml_compiler import ir
 
 Backend = Literal["numpy", "onnxruntime", "torch"]
 
+LADDER = ("int8", "int8-rotated")
+"""The int8 recipes, fastest first."""
+
 _SETTINGS = {"text": ("unit", "sample"), "image": ("patches",), "audio": ("clip", "frames")}
 
 
@@ -16,7 +19,7 @@ class Pin(BaseModel):
 
     model_config = ConfigDict(frozen=True, extra="forbid", defer_build=True)
 
-    version: int = 1
+    version: int = 2
     """Of the encoders' definitions."""
     modality: ir.Modality
     kind: Literal["model", "spectral", "precomputed"]
@@ -36,7 +39,7 @@ class Pin(BaseModel):
     backend: Backend = "numpy"
     precision: Literal["int8", "float32"] = "float32"
     recipe: str | None = None
-    """Which of a back end's int8 conversions this is."""
+    """One of `LADDER`, in int8."""
     dimension: int | None = None
     probe: tuple[float, ...] = ()
     """What the model, in float32, made of a fixed input."""

@@ -4,10 +4,10 @@ from pathlib import Path
 
 from aesml_runtime.encoders.converted import CONVERTED
 from aesml_runtime.encoders.network import cosines
+from aesml_runtime.encoders.pin import LADDER
 from aesml_runtime.encoders.readers import reader
 from aesml_runtime.encoders.reference.base import Reference
 from aesml_runtime.encoders.reference.graph import Graph
-from aesml_runtime.encoders.reference.quantisation import RECIPES
 from aesml_runtime.encoders.reference.trace import Trace, Unconvertible
 
 EXACT = 1e-6
@@ -21,7 +21,7 @@ def convert(model: Reference, folder: Path) -> None:
         expected = reader(pin, model).probe()
     folder.mkdir()
     try:
-        for recipe in RECIPES:
+        for recipe in (*LADDER, "float32"):
             graph = Graph(folder / f"{recipe}.onnx", recipe)
             graph.save(model.convert(graph, trace))
         model.save(folder)

@@ -8,10 +8,10 @@ import numpy as np
 import onnx
 from onnx import helper, numpy_helper
 
-from aesml_runtime.encoders.reference.quantisation import RECIPES, quantised, smoothing
+from aesml_runtime.encoders.reference.quantisation import BLOCK, quantised, rotation, smoothing
 from aesml_runtime.encoders.reference.trace import Layer, Linear, Unconvertible, array
 
-_FUSED = {"MultiHeadAttention", "MatMulIntegerToFloat", "BiasGelu", "QuickGelu"}
+_FUSED = {"MultiHeadAttention", "MatMulIntegerToFloat", "QuickGelu"}
 _ACTIVATIONS: dict[str, tuple[str, dict[str, Any]]] = {
     "gelu": ("Gelu", {}),
     "gelu_new": ("Gelu", {"approximate": "tanh"}),
@@ -29,7 +29,7 @@ class Graph:
     """States are (tokens, d), with a batch's sequences end to end."""
 
     def __init__(self, path: Path, recipe: str) -> None:
-        self.path, self.recipe = path, RECIPES[recipe]
+        self.path, self.recipe = path, recipe
         self.weights = path.with_suffix(".weights")
         self.nodes: list[Any] = []
         self.inputs: list[Any] = []
@@ -80,25 +80,27 @@ class Graph:
     def linear(self, x: str, linear: Linear) -> str:
         return self.op("Gemm", x, linear.weight, linear.bias)
 
-    def project(self, x: str, maps: Sequence[Linear], role: str, depth: float) -> list[str]:
-        """Several maps of one input, in int8 where the recipe allows: each token has its own scale, and
-        each output channel too."""
-        if not self.recipe(role, depth):
+    def project(self, x: str, *maps: Linear, sparse: bool = False) -> list[str]:
+        """Several maps of one input. In int8 each token has its own scale, and each output channel too.
+        A `sparse` input comes from an activation: it is mostly near zero, and never far under it."""
+        if self.recipe == "float32":
             return [self.linear(x, linear) for linear in maps]
         assert maps[0].seen is not None
-        # What leaves an activation is mostly near zero and never far under it.
-        lopsided = role == "narrow"
-        centre, spread = smoothing(maps[0].seen, [linear.weight for linear in maps], centred=not lopsided)
-        x = self.op("Mul", x if lopsided else self.op("Sub", x, centre), 1 / spread)
-        zero = np.uint8(64 if lopsided else 128)
+        centre, spread = smoothing(maps[0].seen, [linear.weight for linear in maps], sparse)
+        x = self.op("Mul", x if sparse else self.op("Sub", x, centre), 1 / spread)
+        weights = [linear.weight * spread[:, None] for linear in maps]
+        zero = np.uint8(64 if sparse else 128)
+        if self.recipe == "int8-rotated" and len(spread) % BLOCK == 0:
+            x = self.op("MatMul", self.op("Reshape", x, [-1, BLOCK]), rotation())
+            x, zero = self.op("Reshape", x, [-1, len(spread)]), np.uint8(128)
+            weights = [(rotation() @ w.reshape(-1, BLOCK, w.shape[1])).reshape(w.shape) for w in weights]
         above = self.op("Mul", self.op("ReduceMax", x, [1], keepdims=0), np.float32(1 / (255 - zero)))
         below = self.op("Mul", self.op("ReduceMin", x, [1], keepdims=0), np.float32(-1 / zero))
         step = self.op("Max", above, below, np.float32(1e-12))
         x = self.op("QuantizeLinear", x, step, self.op("Expand", zero, self.op("Shape", step)), axis=0)
         step = self.op("Unsqueeze", step, [1])
         outputs = []
-        for linear in maps:
-            weight, scale = quantised(linear.weight * spread[:, None])
+        for linear, (weight, scale) in zip(maps, map(quantised, weights), strict=True):
             product = self.op("MatMulIntegerToFloat", x, weight, np.float32(1), scale, zero)
             outputs.append(
                 self.op("Add", self.op("Mul", product, step), linear.bias + centre @ linear.weight)
@@ -117,10 +119,9 @@ class Graph:
         """`shape` is (sequences, -1, d), and `masks` the sequences' lengths and a bias on attention. With
         `first_only`, the last layer is finished for each sequence's first token alone."""
         activation = getattr(config, "hidden_act", None) or config.activation
-        for i, layer in enumerate(layers):
-            depth = i / len(layers)
+        for layer in layers:
             y = self.norm(x, layer.norms[0]) if layer.norm_first else x
-            maps = self.project(y, [layer.query, layer.key, layer.value], "attend", depth)
+            maps = self.project(y, layer.query, layer.key, layer.value)
             query, key, value = (self.op("Reshape", y, shape) for y in maps)
             if first_only and layer is layers[-1] and len(masks) < 2:
                 query = self.op("Gather", query, [0], axis=1)
@@ -129,12 +130,12 @@ class Graph:
             y = self.op(
                 "MultiHeadAttention", query, key, value, *(("", *masks) if masks else ()), num_heads=heads
             )
-            (y,) = self.project(self.op("Flatten", y, axis=2), [layer.mix], "mix", depth)
+            (y,) = self.project(self.op("Flatten", y, axis=2), layer.mix)
             x = self.op("Add", x, y)
             x = x if layer.norm_first else self.norm(x, layer.norms[0])
             y = self.norm(x, layer.norms[1]) if layer.norm_first else x
-            (y,) = self.project(y, [layer.widen], "widen", depth)
-            (y,) = self.project(self.activate(y, activation), [layer.narrow], "narrow", depth)
+            (y,) = self.project(y, layer.widen)
+            (y,) = self.project(self.activate(y, activation), layer.narrow, sparse=True)
             x = self.op("Add", x, y)
             x = x if layer.norm_first else self.norm(x, layer.norms[1])
         return x

@@ -1,31 +1,34 @@
 """Weights in int8, chosen to lose little and to give the same sums on every CPU."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 
 import numpy as np
 
-RECIPES: dict[str, Callable[[str, float], bool]] = {
-    "int8": lambda role, depth: True,
-    "int8-mixed": lambda role, depth: role != "narrow",
-    "float32": lambda role, depth: False,
-}
-"""Fastest first: whether a map, by its role and its share of the way up the stack, is in int8."""
+BLOCK = 32
 
 
-def smoothing(
-    seen: np.ndarray, weights: Sequence[np.ndarray], centred: bool
-) -> tuple[np.ndarray, np.ndarray]:
+def smoothing(seen: np.ndarray, weights: Sequence[np.ndarray], sparse: bool) -> tuple[np.ndarray, np.ndarray]:
     """A centre and a spread for each input channel, which the weights then undo (as in SmoothQuant).
 
     A few channels of a transformer run far larger than the rest, whatever the input, and would leave the
-    others only a few of the 256 levels.
+    others only a few of the 256 levels. A `sparse` input is mostly zero, which must stay exact, and its
+    rare peaks on the probe say little about other inputs.
     """
-    centre = seen.mean(axis=0) * np.float32(centred)
-    size = np.abs(seen - centre).max(axis=0)
-    size = np.maximum(size, max(np.median(size), 1e-6))
-    reach = np.max([(np.abs(w) / (np.abs(w).max(axis=0) + 1e-30)).max(axis=1) for w in weights], axis=0)
-    spread = np.sqrt(size / np.maximum(reach, 1e-3))
+    weight = np.abs(np.hstack(weights))
+    if sparse:
+        centre = np.zeros(seen.shape[1], np.float32)
+        size, reach = np.linalg.norm(seen, axis=0), np.linalg.norm(weight, axis=1)
+    else:
+        centre = seen.mean(axis=0)
+        size, reach = np.abs(seen - centre).max(axis=0), (weight / (weight.max(axis=0) + 1e-30)).max(axis=1)
+    spread = np.sqrt(size.clip(np.median(size) + 1e-6) / reach.clip(np.median(reach) / 100 + 1e-6))
     return centre, (spread / np.median(spread)).astype(np.float32)
+
+
+def rotation() -> np.ndarray:
+    """A Hadamard matrix. Applied to each block of channels, it shares out a peak among the whole block."""
+    index = np.arange(BLOCK)
+    return ((-1.0) ** np.bitwise_count(index[:, None] & index) / np.sqrt(BLOCK)).astype(np.float32)
 
 
 def quantised(weight: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
