@@ -156,7 +156,7 @@ def _logistic(design: Design, standard: np.ndarray) -> np.ndarray:
 def ends(
     design: Design, encoder: Encoder, scaling: Scaling, geometry: Geometry, z: dict[str, np.ndarray]
 ) -> dict[str, Ends]:
-    """For each axis in `z`, named ones first: its most extreme works, and the unit that takes each furthest."""
+    """For each axis in `z`, named ones first: its most extreme works, and the most extreme unit of each."""
     chosen = {
         (column, sign): np.argsort(-sign * scores, kind="stable")[:AT_EACH_END].tolist()
         for column, scores in enumerate(z.values())

@@ -6,6 +6,7 @@ import math
 from collections.abc import Mapping, Sequence
 
 import numpy as np
+from pydantic import Field
 
 from aesml_compiler.ir import Node
 from aesml_runtime.discover.calibration import CHECKED
@@ -52,7 +53,7 @@ class Tolerance(Node):
 
 
 class Gauge(Node):
-    envelope: dict[str, float] = {}
+    envelope: dict[str, float] = Field(default_factory=dict)
     transformations: Tolerance | None = None
     bundles: Tolerance | None = None
 

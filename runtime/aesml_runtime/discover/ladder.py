@@ -33,7 +33,7 @@ def starts_for(hashes: list[str]) -> np.ndarray:
 class Ladder:
     rungs: np.ndarray
     table: np.ndarray
-    """(rungs, 3, F) the mean; the log of the spread; and how much of a stratum's offset shows at that length."""
+    """(rungs, 3, F) the mean; the log of the spread; and the share of a stratum's offset that shows."""
 
     def at(self, units: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """(n, F) mean, spread and share of the offset: linear in log N, and continued past the ends."""
@@ -52,7 +52,7 @@ class Ladder:
 
     @staticmethod
     def fit(rungs: np.ndarray, excerpts: np.ndarray, floors: np.ndarray) -> Ladder:
-        """From (works, excerpts, rungs, F) values, NaN where a work is too short, and (rungs, F) least spreads.
+        """From (works, excerpts, rungs, F) values, NaN past a work's length, and (rungs, F) least spreads.
 
         The long works that reach a high rung need not be typical. So each rung is regressed on the one
         below, among the excerpts that reach both, and corrected by how those differ there from all.

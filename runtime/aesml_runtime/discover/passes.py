@@ -138,7 +138,7 @@ class Passes:
         self, measurer: Measurer, sample: np.ndarray, rungs: np.ndarray, starts: np.ndarray
     ) -> tuple[np.ndarray, np.ndarray]:
         """The (sample, excerpts, rungs, F + 1) scaled features, NaN at the rungs that a work does not reach,
-        and quantiles of the sample's units' distances from the prior. `starts` is (sample, excerpts), 0 to 1."""
+        and quantiles of its units' distances from the prior. `starts` is (sample, excerpts), 0 to 1."""
         step = partial(measurer.excerpts, rungs, dict(zip(sample.tolist(), starts, strict=True)))
         chunks, results = zip(*self._run("Calibrating for length", step, sample), strict=True)
         order = np.argsort(np.concatenate([chunk.indices for chunk in chunks]))

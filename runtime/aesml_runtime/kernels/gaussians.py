@@ -47,18 +47,15 @@ class Spread(NamedTuple):
 
 
 def against(spread: Spread, priors: Gaussian) -> Estimates:
-    """(B, P, 10) features against (P,) priors, or against (B, P) that differ by work.
-
-    Deleting a block moves the mean and covariance exactly, and the features follow to first order:
-    nine decompositions and quadratures would cost more than all the other features together.
-    """
+    """(B, P, 10) features against (P,) priors, or against (B, P) that differ by work."""
     whitener, trust = priors.whitener, spread.trust
-    own, rotation = np.linalg.eigh(whitener.mT @ spread.covariance[:, :1] @ whitener)
-    variances = trust * np.maximum(own, 0) + (1 - trust)
-    turn = whitener @ rotation
+    rotation = np.linalg.eigh(whitener.mT @ spread.covariance[:, :1] @ whitener)[1]
+    turn = whitener @ rotation[..., ::-1].copy()
     means = (spread.mean[:, None] - priors.mean[..., None, :]) @ turn
-    covariances = (turn.mT * trust)[:, :, None] @ spread.covariance[:, None, 1:] @ turn[:, :, None]
-    return _features(variances, means[:, :, 0], means[:, :, 1:], covariances)
+    # The replicates keep the whole work's shrinkage, or blocks of unequal size would add to the error.
+    covariances = (turn.mT * trust).copy()[:, :, None] @ spread.covariance[:, None] @ turn[:, :, None]
+    _diagonal(covariances)[...] += 1 - trust
+    return _features(means, covariances)
 
 
 def divergences(
@@ -67,76 +64,62 @@ def divergences(
     """Each feature of the divergence channel, for one Gaussian against another."""
     prior = Gaussian.of(np.atleast_1d(prior_mean), np.atleast_2d(prior_covariance))
     variances, rotation = np.linalg.eigh(prior.whitener.T @ np.atleast_2d(covariance) @ prior.whitener)
-    offset = (mean - prior.mean) @ prior.whitener @ rotation
-    still = np.zeros((KEPT.shape[1], len(offset), len(offset)))
-    found = _features(np.maximum(variances, _TINY), offset, still[:, 0], still)
+    offset, shape = (mean - prior.mean) @ prior.whitener @ rotation, np.diag(np.maximum(variances, _TINY))
+    found = _features(np.tile(offset, (len(KEPT), 1)), np.tile(shape, (len(KEPT), 1, 1)))
     return dict(zip(NAMES, found.value.tolist(), strict=True))
 
 
-def _features(l: np.ndarray, d: np.ndarray, means: np.ndarray, covariances: np.ndarray) -> Estimates:  # noqa: E741
-    """From (..., K) eigenvalues l and the mean d in their basis, and in that basis the (..., 8, K) means
-    and (..., 8, K, K) covariances without each block, which are needed only up to a constant.
+def _features(means: np.ndarray, covariances: np.ndarray) -> Estimates:
+    """From (..., 9, K) whitened means and (..., 9, K, K) covariances, in the eigenbasis of the whole work's,
+    largest first. With its eigenvalues l and its mean d:
 
-    kl            = sum(l - 1 - ln l + d^2) / 2
-    bhattacharyya = sum(d^2 / (4 (1 + l)) + ln((1 + l) / (2 sqrt l)) / 2)
-    hellinger     = sqrt(1 - exp(-bhattacharyya))
-    kl_reverse    = sum(1 / l - 1 + ln l + d^2 / l) / 2
-    fisher_cov    = sqrt(sum(ln^2 l))
+        kl            = sum(l - 1 - ln l + d^2) / 2
+        bhattacharyya = sum(d^2 / (4 (1 + l)) + ln((1 + l) / (2 sqrt l)) / 2)
+        hellinger     = sqrt(1 - exp(-bhattacharyya))
+        kl_reverse    = sum(1 / l - 1 + ln l + d^2 / l) / 2
+        fisher_cov    = sqrt(sum(ln^2 l))
+
+    Eight more decompositions and quadratures would cost more than all else, so the replicates use Cholesky
+    factors. Those give traces, determinants and quadratic forms exactly. Where single eigenvalues are needed,
+    the pivots or the diagonal stand in, which are right to first order. `tv` and `js` take the relative
+    errors of `hellinger` and `bhattacharyya`, which they follow closely.
     """
-    log, inverse, blend, squares = np.log(l), 1 / l, 1 / (1 + l), d * d
-    pulls = np.stack([d * blend, d * inverse], -2)
-    gap = gaps(l, d)
+    size = means.shape[-1]
+    bordered = np.empty((2, *means.shape[:-1], size + 1, size + 1))
+    bordered[..., :-1, :-1], bordered[..., -1, :-1], bordered[..., :-1, -1] = covariances, means, means
+    bordered[..., -1, -1] = 1e100  # the factor's last row is then the mean, solved against the rest
+    _diagonal(bordered[1])[...] += 1
+    factors = np.linalg.cholesky(bordered)
+    pivots, solved = np.square(_diagonal(factors)[..., :-1]), factors[..., -1, :-1]
+    (log_det, log_blend), (form, blend_form) = np.log(pivots).sum(-1), np.vecdot(solved, solved)
+    variances, squares = _diagonal(covariances).copy(), np.vecdot(means, means)
+    trace, logs = variances.sum(-1), np.log(variances)
+    b = np.maximum((blend_form - log_det) / 4 + (log_blend - size * np.log(2)) / 2, 0)
+    hellinger = np.sqrt(-np.expm1(-b))
 
-    # First each feature's "size", whose logarithm is its scale, and the size's gradients.
-    terms, by_mean, by_variance = np.zeros((3, len(NAMES), *l.shape))
-    terms[_KL], by_mean[_KL], by_variance[_KL] = (l - 1 - log + squares) / 2, d, (1 - inverse) / 2
-    terms[_B] = (squares * blend - log) / 4 - np.log(2 * blend) / 2
-    by_mean[_B], by_variance[_B] = pulls[..., 0, :] / 2, blend / 2 - inverse / 4
-    terms[_MAHAL], by_mean[_MAHAL] = squares, d
-    terms[_REVERSE] = ((1 + squares) * inverse - 1 + log) / 2
-    by_mean[_REVERSE], by_variance[_REVERSE] = pulls[..., 1, :], inverse * (1 - inverse) / 2
-    terms[_FISHER], by_variance[_FISHER] = log * log, log * inverse
-    terms[_TOTAL], by_variance[_TOTAL] = l, 1
-    terms[_LOG_DET], by_variance[_LOG_DET] = log, inverse
-    last = (*range(1, l.ndim), 0, l.ndim)
-    size, by_mean, by_variance = (
-        terms.transpose(last).sum(-1),
-        by_mean.transpose(last),
-        by_variance.transpose(last),
-    )
-    size[..., _GAPS], by_mean[..., _GAPS, :], by_variance[..., _GAPS, :] = (
-        -gap.log,
-        -gap.by_mean,
-        -gap.by_variance,
-    )
-    log_det = size[..., _LOG_DET].copy()
-    size = np.maximum(size, 0)
+    # Works are compared on the logs of these. For a bounded feature it is minus the log of the relative
+    # distance from the bound, which stays distinct after the value itself has rounded to the bound.
+    sizes = np.empty((*b.shape, len(NAMES)))
+    sizes[..., _KL] = (trace - size - log_det + squares) / 2
+    sizes[..., _B] = sizes[..., _JS] = b
+    sizes[..., _HELLINGER] = sizes[..., _TV] = b + np.log1p(hellinger)
+    sizes[..., _MAHAL] = np.sqrt(squares)
+    sizes[..., _REVERSE] = ((1 / pivots[0]).sum(-1) - size + log_det + form) / 2
+    sizes[..., _FISHER] = np.sqrt(np.vecdot(logs, logs))
+    sizes[..., _TOTAL], sizes[..., _LOG_DET] = trace, 1
+    replicates = np.log(np.maximum(sizes, _TINY))
+    replicates[..., _LOG_DET] = log_det
 
-    moved = np.vecdot(means[..., None, :], by_mean[..., None, :, :])
-    moved += np.vecdot(covariances.diagonal(0, -2, -1).copy()[..., None, :], by_variance[..., None, :, :])
-    bent = np.vecdot(pulls[..., None, :, :] @ covariances, pulls[..., None, :, :])
-    moved[..., _B] -= bent[..., 0] / 4
-    moved[..., _REVERSE] -= bent[..., 1] / 2
-    flat = covariances.reshape(*covariances.shape[:-2], -1)
-    moved[..., _GAPS] -= flat @ gap.by_covariance.reshape(*l.shape[:-1], 2, -1).mT
+    gap = gaps(variances[..., 0, :], means[..., 0, :])
+    scaled, slope = replicates[..., 0, :], np.maximum(sizes[..., 0, :], 0)
+    value = slope.copy()
+    value[..., _HELLINGER], value[..., _LOG_DET] = hellinger[..., 0], log_det[..., 0]
+    slope[..., _HELLINGER] *= np.exp(-slope[..., _HELLINGER])
+    value[..., _GAPS], slope[..., _GAPS] = -np.expm1(gap) * _BOUNDS, -gap * np.exp(gap) * _BOUNDS
+    scaled[..., _GAPS] = np.log(np.maximum(-gap, _TINY))
+    return Estimates(value, scaled, noise_of(replicates[..., 1:, :]), slope)
 
-    roots = np.s_[..., _MAHAL :: _FISHER - _MAHAL]  # those two are the roots of their sums
-    size[roots] = np.sqrt(size[roots])
-    moved[roots] /= np.maximum(size[roots], _TINY)[..., None, :]
 
-    # A bounded feature's size is minus the log of its relative distance from the bound.
-    overlap = np.exp(-size[..., _B])
-    hellinger = np.sqrt(-np.expm1(-size[..., _B]))
-    size[..., _HELLINGER] = size[..., _B] + np.log1p(hellinger)
-    gain = (1 + hellinger) / np.maximum(2 * hellinger, _TINY)
-    moved[..., _HELLINGER] = moved[..., _B] * gain[..., None]
-
-    value = size.copy()
-    value[..., _HELLINGER], value[..., _GAPS] = hellinger, -np.expm1(gap.log) * _BOUNDS
-    size = np.maximum(size, _TINY)
-    size[..., _LOG_DET] = 1
-    scaled, slope = np.log(size), size.copy()
-    slope[..., _HELLINGER] *= overlap / (1 + hellinger)
-    slope[..., _GAPS] *= np.exp(gap.log) * _BOUNDS
-    value[..., _LOG_DET] = scaled[..., _LOG_DET] = log_det
-    return Estimates(value, scaled, noise_of(moved) / size[..., None, :], slope)
+def _diagonal(matrices: np.ndarray) -> np.ndarray:
+    """A view that can be written to."""
+    return np.einsum("...ii->...i", matrices)
