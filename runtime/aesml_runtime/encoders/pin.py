@@ -19,7 +19,7 @@ class Pin(BaseModel):
 
     model_config = ConfigDict(frozen=True, extra="forbid", defer_build=True)
 
-    version: int = 2
+    version: int = 1
     """Of the encoders' definitions."""
     modality: ir.Modality
     kind: Literal["model", "spectral", "precomputed"]
