@@ -10,12 +10,14 @@ import argparse
 import logging
 import tempfile
 import wave
+import zlib
 from pathlib import Path
 
 import numpy as np
 from PIL import Image
 from scipy.stats import spearmanr
 
+from aesml_compiler import ir
 from aesml_compiler.features import REFERRING_FLAGS, STANDARD
 from aesml_compiler.loader import load
 from aesml_grammar.errors import AesmlError
@@ -34,7 +36,7 @@ FIELDS = ("z_whole_corpus", "units", "stratum", "labelled", "inferred", "probabi
 
 
 class Excerpts(Encoder):
-    """Gives the middle `units` of each work."""
+    """Gives `units` consecutive units of each work, from a place chosen at random by its content."""
 
     def __init__(self, encoder, units):
         super().__init__(encoder.pin, encoder.options, encoder.base)
@@ -42,12 +44,13 @@ class Excerpts(Encoder):
 
     @property
     def digest(self):
-        return f"{self.units}{self.whole.digest}"
+        return ir.digest([self.whole.digest, self.units])
 
     def clouds(self, works, transformation=None):
         for cloud in self.whole.clouds(works, transformation):
             if isinstance(cloud, Cloud):
-                start = max(0, (len(cloud.units) - self.units) // 2)
+                random = np.random.default_rng([self.units, zlib.crc32(cloud.units[0].tobytes())])
+                start = random.integers(max(0, len(cloud.units) - self.units) + 1)
                 cloud = part(cloud, slice(start, start + self.units))
             yield cloud
 
@@ -79,7 +82,7 @@ def summary(title, found):
     if (known := found["labelled"]).any():
         right, claimed = (found["inferred"] == found["stratum"])[known], found["probability"][known]
         print(
-            f"  stratum inferred rightly for {right.mean():.2f}, at a mean probability of {claimed.mean():.2f}"
+            f"  stratum inferred rightly for {right.mean():.2f}, at a mean probability {claimed.mean():.2f}"
         )
 
 
@@ -130,10 +133,15 @@ def junk(modality, folder):
     else:
         seconds = np.arange(30 * 16_000) / 16_000
         noise = random.normal(size=len(seconds))
+        spectrum = np.fft.rfft(noise)
+        pitch = np.maximum(np.fft.rfftfreq(len(noise), 1 / 16_000), 20)
+        pink, brown = (np.fft.irfft(spectrum / pitch**power) for power in (0.5, 1))
         sounds = {
             "silence": 0 * seconds,
             "hiss": 1e-4 * noise,
             "white-noise": 0.2 * noise,
+            "pink-noise": 0.2 * pink / pink.std(),
+            "brown-noise": 0.2 * brown / brown.std(),
             "rumble": np.convolve(noise, np.ones(64) / 64, "same"),
             "tone": 0.5 * np.sin(2 * np.pi * 440 * seconds),
         }
@@ -193,7 +201,8 @@ def main():
 
 
 if __name__ == "__main__":
-    logging.basicConfig(level=logging.INFO, format="%(message)s")
+    logging.basicConfig(format="%(message)s")
+    logging.getLogger("aesml_runtime").setLevel(logging.INFO)
     try:
         main()
     except AesmlError as error:

@@ -16,8 +16,6 @@ BOUNDARY = 0.05
 FEW_UNITS = 32
 EXTREME = 5
 OUT_OF_REACH = 4
-STILL = 0.25
-"""Of the corpus's median `step_mean`."""
 SHRINKAGE = 5
 CHECKED = slice(len(STANDARD))
 """The features that flags and the invariance test look at."""
@@ -96,7 +94,7 @@ class Calibration:
             own[design.folds == fold] = _offset(readings[design.folds == fold], offsets[fold])
         ladder = ladder.with_shares(excerpts, z[sample], own[sample])
         within = z - ladder.at(units)[2] * own
-        least_step = STILL * float(np.median(readings["value"][:, _STEP_MEAN]))
+        least_step = _least_step(readings["value"][:, _STEP_MEAN])
         return Calibration(
             ladder, varying, offsets, Ranks.of(z[:, :-1]), Ranks.of(within[:, :-1]), least_step
         )
@@ -137,6 +135,13 @@ class Calibration:
         unmeasured = (undefined & self.varying)[:, :-1].any(1)
         rows["out_of_reach"] = (z[:, -1] > OUT_OF_REACH) | still | unmeasured
         return rows
+
+
+def _least_step(steps: np.ndarray) -> float:
+    """A quarter of the corpus's median `step_mean`, raised toward a half as far as 99% of the corpus allows:
+    at a quarter, low-pitched noise passes for music."""
+    median = np.median(steps)
+    return float(np.clip(np.percentile(steps, 1, method="lower"), median / 4, median / 2))
 
 
 def _offset(readings: np.ndarray, offsets: np.ndarray) -> np.ndarray:
