@@ -16,11 +16,9 @@ from aesml_compiler.ir import Apply, Constant, Expression, Name
 from aesml_runtime.works.cells import fold, number
 from aesml_runtime.works.work import Work
 
-_TRUTHS = dict.fromkeys(("true", "yes", "y", "1"), 1.0) | dict.fromkeys(("false", "no", "n", "0"), 0.0)
 _READERS: dict[str, Callable[[str | None], Any]] = {
     "number": lambda cell: number(cell) if cell else np.nan,
     "text": lambda cell: fold(cell or "") or None,
-    "truth": lambda cell: _TRUTHS.get(fold(cell or ""), np.nan),
     "has": lambda cell: np.nan if cell is None else bool(cell.strip()),
 }
 _ARITHMETIC: dict[str, np.ufunc] = {
@@ -52,7 +50,7 @@ class Cells:
         return np.full(len(self), None if name.type == "text" else np.nan)
 
     def column(self, column: str, type: str) -> np.ndarray:
-        """A column as `number`, `text` or `truth`, or as `has`: whether each cell is filled."""
+        """A column as `number` or `text`, or as `has`: whether each cell is filled."""
         if (column, type) not in self._columns:
             cells = [None if work.cells is None else work.cells.get(column) for work in self.works]
             values = {cell: _READERS[type](cell) for cell in set(cells)}
@@ -76,7 +74,7 @@ def evaluate(expression: Expression, scope: Cells) -> np.ndarray:
             return np.full(len(scope), fold(value), object)
         return np.full(len(scope), float(value))
     op, first = expression.op, expression.args[0]
-    if op == "has" and isinstance(first, Name) and first.root == "work":
+    if op == "has" and isinstance(first, Name):
         return scope.column(first.key, "has")
     return _apply(op, [evaluate(argument, scope) for argument in expression.args])
 
@@ -104,9 +102,7 @@ def _apply(op: str, args: list[np.ndarray]) -> np.ndarray:
             return 1 - args[0]
         case "neg":
             return -args[0]
-        case "abs":
-            return np.abs(args[0])
-    return 1.0 - unknown(args[0])  # has
+    return np.abs(args[0])
 
 
 def _compare(test: Callable[[Any, Any], Any], left: np.ndarray, right: np.ndarray) -> np.ndarray:
@@ -151,4 +147,4 @@ def _missing(name: Name, work: Work) -> str:
         return f"{spelled} was not given"
     if not cell.strip():
         return f"{spelled} is empty"
-    return f"{spelled} is not {'a number' if name.type == 'number' else 'true or false'}"
+    return f"{spelled} is not a number"

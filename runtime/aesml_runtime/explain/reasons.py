@@ -37,7 +37,7 @@ def reasons(judgments: Judgments) -> list[list[Reason]]:
         add(judgments.flag(flag), Reason(rule=flag, kind="flag", file=None, line=None, text=text))
     for member in policy.members:
         if member.recuse is not None and opinions.unsure.any():
-            for work, cause in doubts(member.recuse, opinions).items():
+            for work, cause in doubts(member.recuse, judgments).items():
                 text = f"It is not known whether {member.name} must be recused, because {cause}."
                 found[work].append(Reason(rule=member.name, kind="recusal", file=None, line=None, text=text))
     text = "Every member who counts is recused."

@@ -58,11 +58,11 @@ def opposition(sides: Opposition, names: Sequence[str]) -> str:
 def stand(z: float, split: bool) -> str:
     where = "about typical" if abs(z) < 0.5 else f"{'very ' * (abs(z) >= 2)}{'high' if z > 0 else 'low'}"
     outcome = (
-        "they fall on both sides of the threshold, so its score depends on whose taste counts"
+        "opposite sides of the threshold, so it matters whose taste counts"
         if split
-        else "that does not put them on different sides of the threshold"
+        else "the same side of the threshold"
     )
-    return f" This work is {where} on it (z = {z:+z.1f}), and {outcome}."
+    return f" This work is {where} on it (z = {z:+z.1f}). Their scores fall on {outcome}."
 
 
 def attribution(
@@ -97,7 +97,8 @@ def residue(
         text += f" Its stratum alone accounts for {confound:+.2f} of the score."
     if lookalikes:
         first = lookalikes[0]
-        text += f" It is close to {first['id']}, and differs most in {words(first['feature'])}, which does not count."
+        text += f" Its neighbour {first['id']} differs most in something that does not count: "
+        text += f"{words(first['feature'])}."
     return text
 
 

@@ -46,7 +46,7 @@ class Voting:
 
     def _lexicographic(self, scores: np.ndarray, sitting: np.ndarray) -> np.ndarray:
         present = sitting[..., self.priority]
-        firm = present & (np.abs(scores[..., self.priority] - self.threshold) > self.tolerance)
+        firm = present & (np.abs(scores[..., self.priority] - self.threshold) > self.tolerance + 1e-14)
         last = len(self.priority) - 1 - present[..., ::-1].argmax(-1)
         return self.priority[np.where(firm.any(-1), firm.argmax(-1), last)]
 
@@ -54,12 +54,18 @@ class Voting:
         """The keys by which `lexicographic` ranks, weightiest first. A recused member is indifferent."""
         keys = np.where(sitting, scores - self.threshold, 0.0)[..., self.priority]
         if self.tolerance:
-            keys[..., :-1] = np.floor(keys[..., :-1] / self.tolerance)
+            keys[..., :-1] = np.floor(snapped(keys[..., :-1] / self.tolerance))
         return keys
 
 
 def combined(shares: np.ndarray, scores: np.ndarray) -> np.ndarray:
-    return np.where(shares.any(-1), np.vecdot(shares, scores), np.nan)
+    return np.where(shares.any(-1), snapped(np.vecdot(shares, scores)), np.nan)
+
+
+def snapped(values: np.ndarray) -> np.ndarray:
+    """A value within rounding of a short decimal becomes it, so that six sixths reach a threshold of 1."""
+    short = np.rint(values * 1e9) / 1e9
+    return np.where(np.abs(values - short) < 1e-14, short, values)
 
 
 def _along(values: np.ndarray, indices: np.ndarray) -> np.ndarray:

@@ -10,7 +10,7 @@ import numpy as np
 from aesml_compiler.features import JUDGMENT_FLAGS, REFERRING_FLAGS
 from aesml_compiler.ir import Aggregate, Expression, Name
 from aesml_runtime.conditions import Cells, evaluate
-from aesml_runtime.mediate.aggregation import combined
+from aesml_runtime.mediate.aggregation import combined, snapped
 from aesml_runtime.mediate.facts import Facts
 
 if TYPE_CHECKING:
@@ -20,39 +20,24 @@ VERDICTS = np.array(["accept", "reject", "refer", "decline"])
 ACCEPT, REJECT, REFER, DECLINE = range(4)
 
 
-class Opinions(Cells):
-    """What each member makes of each work, before anything is combined. Recusals are read in this scope.
+class Opinions:
+    """What each member makes of each work, before anything is combined.
 
     `covectors` are over `policy.columns`, and are (M, F), or (n, M, F) to give each work its own.
     """
 
     def __init__(self, policy: Policy, facts: Facts, covectors: np.ndarray) -> None:
-        super().__init__(facts.works)
         self.policy = policy
         self.facts = facts
         self.covectors = covectors
         self.declined = facts.tensors.declined[facts.index]
         self.z = self._weighted(f"z_{facts.compare}")
         # One dot product a work and member. A matrix product's rounding would depend on the other rows.
-        self.members = np.vecdot(self.z[:, None], covectors)
+        self.members = snapped(np.vecdot(self.z[:, None], covectors))
         self.members[self.declined] = np.nan
-        for (root, key), value in facts.given.items():
-            if root == "score" and key:
-                self.members[:, policy.seat[key]] = value[facts.index]
-
-    def __len__(self) -> int:
-        return len(self.facts)
 
     def _weighted(self, field: str) -> np.ndarray:
         return np.ascontiguousarray(self.facts.field(field)[..., self.policy.columns], float)
-
-    def column(self, column: str, type: str) -> np.ndarray:
-        return self.facts.column(column, type)
-
-    def read(self, name: Name) -> np.ndarray:
-        if name.root == "score" and name.key:
-            return self.members[:, self.policy.seat[name.key]]
-        return self.facts.read(name)
 
     @cached_property
     def noise(self) -> np.ndarray:
@@ -69,7 +54,7 @@ class Opinions(Cells):
         recused = np.zeros(self.members.shape)
         for seat, member in enumerate(self.policy.members):
             if member.recuse is not None:
-                recused[:, seat] = evaluate(member.recuse, self)
+                recused[:, seat] = self.facts.settled(member.recuse)
         return recused
 
     @cached_property
@@ -97,7 +82,7 @@ class Judgments(Cells):
     """
 
     def __init__(self, opinions: Opinions, aggregate: Aggregate) -> None:
-        super().__init__(opinions.works)
+        super().__init__(opinions.facts.works)
         self.opinions = opinions
         self.policy = opinions.policy
         self.facts = opinions.facts
@@ -105,8 +90,6 @@ class Judgments(Cells):
         self.members = opinions.members
         self.shares = self.policy.voting.shares(aggregate, self.members, opinions.sitting)
         self.score = combined(self.shares, self.members)
-        if ("score", "") in self.facts.given:
-            self.score = self.facts.given["score", ""][self.facts.index]
         self.passes = self.score >= self.policy.voting.threshold
 
     def __len__(self) -> int:
@@ -116,10 +99,10 @@ class Judgments(Cells):
         return self.facts.column(column, type)
 
     def read(self, name: Name) -> np.ndarray:
-        if (name.root, name.key) in self.facts.given:
-            return self.facts.read(name)
         match name.root:
-            case "score" if not name.key:
+            case "score" if name.key:
+                return self.members[:, self.policy.seat[name.key]]
+            case "score":
                 return np.where(self.opinions.unsure, np.nan, self.score)
             case "flag" if name.key in JUDGMENT_FLAGS:
                 return self.flag(name.key).astype(float)
@@ -127,7 +110,7 @@ class Judgments(Cells):
                 return self.verdict.astype(object)
             case "fired":
                 return self.fired[name.key]
-        return self.opinions.read(name)
+        return self.facts.read(name)
 
     def flag(self, flag: str) -> np.ndarray:
         if flag == "close_call":

@@ -88,10 +88,6 @@ class Policy:
         for name in names(expression):
             if name.root in MEASURES:
                 self.columns_of(name.key)
-            elif name.root == "score" and name.key and name.key not in self.seat:
-                raise AesmlError(
-                    f"`score.{name.key}` names no member", f"the members are {listed(self.seat, 'and')}"
-                )
 
     def check(self, envelope: Mapping[str, float] | None = None) -> None:
         """Refuse weights that the corpus or the norms do not allow, naming all of them at once."""
@@ -166,14 +162,9 @@ class Policy:
         )
 
     def _priority(self) -> list[int]:
-        """A panel stands for its members, largest first. With no `priority`, credence gives the order."""
-        seats: list[int] = []
-        for name in self.spec.audience.priority:
-            named = [seat for seat, m in enumerate(self.members) if name in (m.name, m.panel)]
-            if not named:
-                raise AesmlError(f"`priority` names `{name}`, who is not a member")
-            seats += [seat for seat in named if seat not in seats]
-        return seats or sorted(range(len(self.members)), key=lambda seat: -self.members[seat].credence)
+        """Without a `priority`, as when asking what `lexicographic` would do, credence gives the order."""
+        declared = [self.seat[name] for name in self.spec.audience.priority]
+        return declared or sorted(range(len(self.members)), key=lambda seat: -self.members[seat].credence)
 
 
 def _reads_score(condition: Expression) -> bool:

@@ -1,0 +1,48 @@
+from pathlib import Path
+
+import click
+
+from aesml_compiler.loader import load
+from aesml_grammar.errors import AesmlError
+from aesml_runtime.encoders.options import Options
+from aesml_runtime.trials import Trial, Trials
+from erisml_aes.cli.options import FILE
+
+
+@click.command("test")
+@click.argument("specs", metavar="SPEC...", nargs=-1, required=True, type=FILE)
+@click.option(
+    "--trust-remote-code", is_flag=True, help="Let a spec with `remote_code: true` run the model's code."
+)
+def command(specs: tuple[Path, ...], trust_remote_code: bool) -> None:
+    """Run a spec's `test` blocks.
+
+    A `given` test needs no corpus and no model, unless a member is fitted from ratings."""
+    passed = failed = 0
+    for spec in specs:
+        loaded = load(spec)
+        if not loaded.spec.tests:
+            example = 'test Typical { given: z.divergence == 0; expect: verdict == "accept"; }'
+            raise AesmlError(f"`{spec}` has no tests", f"add one, such as `{example}`")
+        for trial in Trials(loaded, Options(trust_remote_code=trust_remote_code)):
+            _report(trial)
+            passed, failed = passed + (not trial.failures), failed + bool(trial.failures)
+    click.echo(f"{passed} passed, {failed} failed")
+    if failed:
+        raise click.exceptions.Exit(1)
+
+
+def _report(trial: Trial) -> None:
+    if not trial.failures:
+        click.echo(f"{click.style('ok', fg='green')}    {trial.name}")
+        return
+    click.echo(
+        f"{click.style('FAIL', fg='red', bold=True)}  {trial.name} ({trial.origin.file}:{trial.origin.line})"
+    )
+    for failure in trial.failures:
+        click.echo(f"      expected: {failure.expected}")
+        for name, value in failure.actual.items():
+            click.echo(f"           but: {name} is {value}")
+    click.echo(f"      verdict: {trial.verdict}")
+    for reason in trial.reasons:
+        click.echo(f"        {reason}")
