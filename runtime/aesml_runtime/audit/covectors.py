@@ -47,8 +47,6 @@ def covectors(ledger: Ledger, adopted: Spec | None) -> Answer:
             cosine = _cosine(first.setdefault(name, weights), weights)
             ends = sorted({era.time(0), era.time(-1)})
             answer.history.setdefault(name, []).extend(Point(end, cosine, len(era.facts)) for end in ends)
-    for points in answer.history.values():
-        points.sort()
     return answer
 
 

@@ -74,7 +74,7 @@ def rise(events: np.ndarray, cuts: np.ndarray, least: int = 10) -> Rise | None:
 
 def disparity(accepted: np.ndarray, works: np.ndarray, limit: float) -> float:
     """The chance, were all groups alike, of so clear a gap in any pair whose ratio of rates is under
-    `limit`: Fisher's exact test, with Bonferroni's correction for every ordered pair of the largest groups."""
+    `limit`: Fisher's exact test, with Bonferroni's correction for all pairs of the largest groups."""
     from scipy.stats import hypergeom
 
     largest = np.argsort(-works, kind="stable")[:COMPARED_GROUPS]

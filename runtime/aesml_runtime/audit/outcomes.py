@@ -28,7 +28,6 @@ def diversity(ledger: Ledger) -> Answer:
         for picks in _pick_sets(era):
             found = evidence.diversity(era.centroids[era.facts["pick"][picks]], spread)
             answer.history.setdefault("picks", []).append(Point(era.time(picks[-1]), found.value, len(picks)))
-    answer.history.get("picks", []).sort()
     declared = ledger.eras[-1].spec.norms.diversity
     # Separate batches of one pick each are not bound by `diversity`, which holds within a batch.
     bound = declared and found and (era.facts["streamed"][picks].all() or not len(era.cuts(picks)))
@@ -81,7 +80,6 @@ def invariance(ledger: Ledger) -> Answer:
         for period in era.periods(checked):
             point = Point(era.time(period[-1]), float(np.mean(era.facts["gauge"][period] == 2)), len(period))
             answer.history.setdefault("violations", []).append(point)
-    answer.history.get("violations", []).sort()
     if not len(checked):
         if era.spec.norms.invariance or era.spec.corpus.bundle:
             answer.say("unknown", "No work has been tested under the policy in force.")
@@ -96,7 +94,7 @@ def invariance(ledger: Ledger) -> Answer:
         growth = (
             f"from {rise.before.value:.1%} to {rise.after.value:.1%} in the last {rise.after.count:,} works"
         )
-        answer.say("fail", f"{text} The share has grown {growth} (p = {rise.p:.1g}).")
+        answer.say("fail", f"{text} The share has grown {growth} ({_p(rise.p)}).")
     elif overall.low > 2 * ORDINARY_DRIFT:
         answer.say("watch", f"{text} That is not growing, but is well above the 5% of ordinary works.")
     elif rise is None:
@@ -122,42 +120,47 @@ def _tested(ledger: Ledger) -> tuple[np.ndarray, np.ndarray]:
 
 def parity(ledger: Ledger) -> Answer:
     answer = Answer("parity", "Is parity kept?")
-    answer.measure = "Lowest group's rate of acceptance over the highest's, to date"
+    answer.measure = "Lowest group's rate of acceptance over the highest's"
     for era in ledger.eras:
-        reports, judged = [], era.distinct()
-        if era.spec.ethics.protected:
-            for period in era.periods(judged):
-                so_far = judged[judged <= period[-1]]
-                reports = groups.parity(
-                    era.spec, [era.works[i] for i in so_far], era.facts["verdict"][so_far]
-                )
-                for report in reports:
-                    if report["ratio"] is not None:
-                        point = Point(era.time(period[-1]), report["ratio"], len(so_far))
-                        answer.history.setdefault(report["column"], []).append(point)
-    for points in answer.history.values():
-        points.sort()
-    if not era.spec.ethics.protected:
+        for period in era.periods(era.distinct(), 200):
+            for report in _parity(era, period):
+                if report["ratio"] is not None:
+                    point = Point(era.time(period[-1]), report["ratio"], len(period))
+                    answer.history.setdefault(report["column"], []).append(point)
+    ethics, judged = era.spec.ethics, era.distinct()
+    if not ethics.protected:
         answer.say("undeclared", "The spec protects no column.")
         return answer
-    answer.limits, answer.figures = {"declared": era.spec.ethics.parity}, {"columns": reports}
+    reports, periods = _parity(era, judged), era.periods(judged, 200)
+    answer.limits, answer.figures = {"declared": ethics.parity}, {"columns": reports}
     for report in reports:
-        if report["ratio"] is None:
-            answer.say("unknown", report["text"])
-        elif not report["breach"]:
-            answer.say("ok", report["text"])
+        if not report["breach"]:
+            answer.say("unknown" if report["ratio"] is None else "ok", report["text"])
+        # The lowest of several rates falls short of the highest by chance, in a small log nearly always.
+        elif (p := _disparity(report) * len(reports)) < PARITY_ALPHA:
+            answer.say("fail", f"{report['text']} The groups do differ ({_p(p)}).")
         else:
-            # The lowest of several rates falls short of the highest by chance, in a small log nearly always.
-            accepted, works = np.array([(group["accepted"], group["works"]) for group in report["groups"]]).T
-            p = min(evidence.disparity(accepted, works, report["limit"]) * len(reports), 1.0)
-            report["p"] = p
-            if p < PARITY_ALPHA:
-                answer.say("fail", f"{report['text']} The groups do differ (p = {p:.1g}).")
-            else:
-                answer.say("watch", f"{report['text']} The groups are not shown to differ (p = {p:.1g}).")
-    if not reports:
-        answer.say("unknown", "Every work under the policy in force was declined.")
+            answer.say("watch", f"{report['text']} The groups are not shown to differ ({_p(p)}).")
+    # A long fair past would otherwise hide a recent change.
+    for report in _parity(era, periods[-1]) if len(periods) > 1 and answer.status != "fail" else ():
+        if report["breach"] and (p := _disparity(report) * len(reports)) < evidence.ALPHA:
+            answer.say("fail", f"In the latest {len(periods[-1]):,} works ({_p(p)}): {report['text']}")
     return answer
+
+
+def _parity(era: Era, indices: np.ndarray) -> list[dict[str, Any]]:
+    if not era.spec.ethics.protected:
+        return []
+    return groups.parity(era.spec, [era.works[index] for index in indices], era.facts["verdict"][indices])
+
+
+def _disparity(report: dict[str, Any]) -> float:
+    accepted, works = np.array([(group["accepted"], group["works"]) for group in report["groups"]]).T
+    return evidence.disparity(accepted, works, report["limit"])
+
+
+def _p(p: float) -> str:
+    return "p < 0.001" if p < 0.001 else f"p = {min(p, 1):.2g}"
 
 
 def overrules(ledger: Ledger, limit: float = OVERRULED) -> Answer:
@@ -180,7 +183,6 @@ def overrules(ledger: Ledger, limit: float = OVERRULED) -> Answer:
         for period in era.periods(verdicts) if ledger.rulings else ():
             share = float(np.isin(facts["work"][period], against).mean())
             answer.history.setdefault("overruled", []).append(Point(era.time(period[-1]), share, len(period)))
-    answer.history.get("overruled", []).sort()
     found = evidence.share(min(len(against), len(verdicts)), len(verdicts))
     shown = ("id", "time", "evaluator", "verdict", "by", "because")
     answer.figures = _figures(found) | {
@@ -196,8 +198,14 @@ def overrules(ledger: Ledger, limit: float = OVERRULED) -> Answer:
             f"People overruled {len(against):,} of the {len(firm):,} firm verdicts that they recorded a "
             f"decision on, which is {found.value:.1%} of all {found.count:,}; the limit is {limit:.0%}."
         )
-        suspect = found.value > limit or evidence.share(len(against), len(firm)).low > limit
-        answer.say("fail" if found.low > limit else "watch" if suspect else "ok", text)
+        if found.low > limit:
+            answer.say("fail", text)
+        elif found.value > limit:
+            answer.say("watch", f"{text} Chance could explain it.")
+        elif evidence.share(len(against), len(firm)).low > limit:
+            answer.say("watch", f"{text} If they record agreement too, the true share is over the limit.")
+        else:
+            answer.say("ok", text)
     else:
         answer.say("unknown", "People have recorded no decision on a firm verdict of the policy in force.")
     if settled := len(last) - len(firm):

@@ -100,6 +100,8 @@ def report(
         outcomes.parity(book),
         outcomes.overrules(book, overruled),
     ]
+    for points in (points for answer in answers for points in answer.history.values()):
+        points.sort()
     standing = outcomes.standing(book)
     alarms = [
         {key: alert[key] for key in ("time", "watch", "raised", "text")} | {"standing": alert in standing}

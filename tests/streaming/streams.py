@@ -1,0 +1,61 @@
+"""Feeding a stream, in this process or in a real one."""
+
+import io
+import json
+import re
+import subprocess
+import sys
+from contextlib import contextmanager
+from pathlib import Path
+
+import httpx
+import numpy as np
+
+from aesml_runtime.targets.streaming import run_lines
+from tests.support import cloud, json_lines, read_table
+
+PROGRAM = Path(sys.executable).with_name("erisml-aes")
+LOG = Path("decisions.sqlite")
+
+
+def offers(station):
+    return [row | {"path": str(station.folder / row["path"])} for row in read_table(station.offers)]
+
+
+def inline(seed, genre=None, **columns):
+    units = cloud(np.random.default_rng([7, seed]), seed % 3 if genre is None else genre)
+    return {"id": f"new-{seed}", "artist": f"New {seed}", "embedding": units.tolist(), **columns}
+
+
+def encoded(rows):
+    return b"".join((row if isinstance(row, bytes) else json.dumps(row).encode()) + b"\n" for row in rows)
+
+
+def stream(evaluator, rows, log=LOG):
+    out = io.BytesIO()
+    run_lines(evaluator, io.BytesIO(encoded(rows)), out, log)
+    return json_lines(out.getvalue().decode())
+
+
+@contextmanager
+def process(*arguments, **options):
+    pipes = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE)
+    with subprocess.Popen([PROGRAM, *map(str, arguments)], **pipes | options) as running:
+        try:
+            yield running
+        finally:
+            running.kill()
+
+
+@contextmanager
+def server(build, *arguments, **options):
+    """A client of a real server on loopback, whose process is its attribute `process`."""
+    with process("run", build, "--port", 0, *arguments, **options) as running:
+        said = ""
+        while not (address := re.search(r"http://127\.0\.0\.1:\d+", said)):
+            line = running.stderr.readline().decode()
+            assert line, said
+            said += line
+        with httpx.Client(base_url=address[0], timeout=60, trust_env=False) as client:
+            client.process = running
+            yield client
