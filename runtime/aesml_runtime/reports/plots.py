@@ -7,7 +7,8 @@ from typing import Any, NamedTuple
 
 from markupsafe import Markup
 
-from aesml_runtime.reports.svg import SHAPES, Scale, extent, mark, numeral, tag
+from aesml_runtime.reports.svg import SHAPES, Scale, extent, mark, tag
+from aesml_runtime.reports.wording import exact
 
 Span = tuple[float, float]
 Rules = Mapping[str, float]
@@ -56,7 +57,7 @@ def scatter(
     low, high = max(x.low, y.low), min(x.high, y.high)
     if diagonal and low < high:
         drawn.insert(0, tag("line", x1=x(low), y1=y(low), x2=x(high), y2=y(high), class_="rule"))
-    ticks = {tick: numeral(tick) for tick in x.ticks()}
+    ticks = {tick: exact(tick) for tick in x.ticks()}
     return _figure(title, series, size, _frame(x, y, ticks, x_label, y_label, rules) + drawn)
 
 
@@ -68,7 +69,7 @@ def line(
     y_label: str = "",
     y_span: Span | None = None,
     rules: Rules | None = None,
-    x_text: Callable[[float], str] = numeral,
+    x_text: Callable[[float], str] = exact,
     size: Span = (720, 240),
 ) -> Markup:
     """Values over time, or along anything else. `rules` are horizontal."""
@@ -92,14 +93,14 @@ def intervals(
 ) -> Markup:
     """A table of estimates, each a dot on its error bar. `rules` are vertical."""
     values = [value for row in rows for value in (row.value, row.low, row.high)]
-    x = _across(span or extent([*values, *(rules or {}).values()]))
+    x = across(span or extent([*values, *(rules or {}).values()]))
     return _table(title, x, rules or {}, [(row, whisker(x, row.value, row.low, row.high)) for row in rows])
 
 
 def bars(rows: Sequence[Bar], *, title: str, span: Span | None = None, rules: Rules | None = None) -> Markup:
     """A table of amounts as bars from zero; negative ones are hollow. `rules` are vertical."""
-    x = _across(span or extent([0, *(row.value for row in rows), *(rules or {}).values()], margin=0))
-    zero = _upright(x(0), "axis")
+    x = across(span or extent([0, *(row.value for row in rows), *(rules or {}).values()], margin=0))
+    zero = upright(x(0), "axis")
     return _table(title, x, rules or {}, [(row, zero + _bar(x, row.value)) for row in rows])
 
 
@@ -156,7 +157,7 @@ def _frame(
     for tick in y.ticks(5):
         parts += [
             level(tick, "grid"),
-            tag("text", numeral(tick), x=x.start - 8, y=y(tick) + 4, text_anchor="end"),
+            tag("text", exact(tick), x=x.start - 8, y=y(tick) + 4, text_anchor="end"),
         ]
     parts += [tag("text", text, x=x(at), y=y.start + 16, text_anchor="middle") for at, text in ticks.items()]
     for label, value in (rules or {}).items():
@@ -177,12 +178,17 @@ def _figure(title: str, series: Sequence[Series], size: Span, parts: list[Markup
     return tag("figure", tag("figcaption", title), drawing, key, class_="plot")
 
 
-def _across(span: Span) -> Scale:
+def across(span: Span) -> Scale:
     return Scale(*span, 3, 97)
 
 
-def _upright(at: float, class_: str) -> Markup:
+def upright(at: float, class_: str) -> Markup:
     return tag("line", x1=f"{at:.1f}%", x2=f"{at:.1f}%", y1=0, y2="100%", class_=class_)
+
+
+def track(*parts: Markup) -> Markup:
+    """A table cell to draw in."""
+    return tag("td", tag("svg", *parts, aria_hidden="true"), class_="track")
 
 
 def _bar(x: Scale, value: float | None) -> Markup:
@@ -196,19 +202,16 @@ def _bar(x: Scale, value: float | None) -> Markup:
 def _table(title: str, x: Scale, rules: Rules, rows: Sequence[tuple[Interval | Bar, Markup]]) -> Markup:
     """Labels are cells and not part of the drawing, so that they wrap, and can be searched and read aloud."""
 
-    def track(*parts: Markup) -> Markup:
-        return tag("td", tag("svg", *parts, aria_hidden="true"), class_="track")
-
     def text(row: Interval | Bar) -> str:
         if row.text is not None:
             return row.text
-        return numeral(round(row.value, 2)) if row.value is not None and _known(row.value) else "–"
+        return exact(round(row.value, 2)) if row.value is not None and _known(row.value) else "–"
 
     def scale(labels: Mapping[str, float]) -> Markup:
         texts = [tag("text", k, x=f"{x(at):.1f}%", y=14, text_anchor="middle") for k, at in labels.items()]
         return tag("tr", tag("td"), track(*texts), tag("td"), class_="scale", aria_hidden="true")
 
-    lines = [_upright(x(value), "rule") for value in rules.values()]
+    lines = [upright(x(value), "rule") for value in rules.values()]
     body = [
         tag(
             "tr",
@@ -219,5 +222,5 @@ def _table(title: str, x: Scale, rules: Rules, rows: Sequence[tuple[Interval | B
         for row, drawn in rows
     ]
     above = scale(rules) if rules else None
-    below = scale({numeral(tick): tick for tick in x.ticks(5)})
+    below = scale({exact(tick): tick for tick in x.ticks(5)})
     return tag("table", tag("caption", title), above, *body, below, class_="rows plot")

@@ -38,6 +38,18 @@ def mark(series: int, x: float, y: float, name: str | None = None, size: float =
     )
 
 
+def captions(names: Iterable[tuple[str, float, float]], width: float, class_: str) -> list[Markup]:
+    """Each name centred on its point, or as far below as keeps it clear of those before."""
+    placed: list[tuple[str, float, float, float]] = []
+    for name, x, y in names:
+        half = 3.2 * len(name)
+        x = min(max(x, half), width - half)
+        while any(abs(x - a) < half + other and abs(y - b) < 13 for _, a, b, other in placed):
+            y += 4
+        placed.append((name, float(x), float(y), half))
+    return [tag("text", name, x=x, y=y, text_anchor="middle", class_=class_) for name, x, y, _ in placed]
+
+
 class Scale(NamedTuple):
     """Takes `low`..`high` to `start`..`stop`, and anything outside to the nearer end."""
 
@@ -64,7 +76,3 @@ def extent(values: Iterable[float | None], margin: float = 0.05) -> tuple[float,
     low, high = min(known), max(known)
     room = (high - low) * margin if high - low > 1e-9 else 0.5
     return low - room, high + room
-
-
-def numeral(value: float) -> str:
-    return f"{float(value):z,.10g}".replace("-", "−")

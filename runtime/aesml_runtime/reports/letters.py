@@ -1,0 +1,104 @@
+"""A letter for each submitter, which knows nothing of the members or of other works."""
+
+import hashlib
+import re
+import unicodedata
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from aesml_compiler import features
+from aesml_runtime.explain.schema import Reason, Record
+from aesml_runtime.mediate.policy import Policy
+from aesml_runtime.reports.custom import Custom
+from aesml_runtime.works.preview import title
+from aesml_runtime.works.work import Work
+
+OBSERVATIONS = 3
+OBSERVED = ("mahal_mean", "pair_sim_mean", "step_mean", "step_std", "recur_rate", "acf1_top3")
+"""Features that a letter can put in plain words, whoever weights them."""
+DEVICES = re.compile(r"con|prn|aux|nul|com\d|lpt\d")  # names that Windows keeps for itself
+RULE = "It does not meet one of our conditions."
+REFERRAL = "It needs a closer look by people before anything is decided."
+
+
+class Letters:
+    def __init__(self, template: Custom, policy: Policy, folder: Path, common: Mapping[str, Any]) -> None:
+        self.template, self.policy, self.folder, self.common = template, policy, folder, common
+        audience = policy.spec.audience
+        names = (re.escape(name).replace("_", "[ _]") for name in (*audience.members, *audience.panels))
+        self.members = re.compile(f"(?<![a-z])(?:{'|'.join(names)})(?![a-z])", re.IGNORECASE)
+        folder.mkdir()
+
+    def write(self, work: Work, record: Record) -> None:
+        stem, suffix = file_stem(work.id), self.template.output.suffix
+        path, copy = self.folder / f"{stem}{suffix}", 1
+        while path.exists():  # the same id again
+            copy += 1
+            path = self.folder / f"{stem}.{copy}{suffix}"
+        self.template.write(path, self.context(work, record), f", for `{work.id}`")
+
+    def context(self, work: Work, record: Record) -> dict[str, Any]:
+        context = {
+            **self.common,
+            "id": work.id,
+            "title": title(work),
+            "work": dict(work.cells or {}),
+            "verdict": record["verdict"],
+            "selected": record["selected"],
+            "reasons": self.reasons(record),
+            "observations": observations(record),
+        }
+        return context | {"confidential": record} if "confidential" in self.template.reads else context
+
+    def reasons(self, record: Record) -> list[str]:
+        """Worded afresh, since the record's own sentences name members and works."""
+        verdict = record["verdict"]
+        kinds = {
+            "decline": ("decline",),
+            "reject": ("prohibition", "obligation"),
+            "refer": ("referral", "unknown", "flag", "recusal"),
+            "accept": (),
+        }[verdict]
+        if said := [self._reason(reason) for reason in record["reasons"] if reason["kind"] in kinds]:
+            return list(dict.fromkeys(said))
+        if verdict != "accept":
+            return ["It is not a close enough match for the preferences that we have declared."]
+        met = "It matches the preferences that we have declared."
+        if record["selected"]:
+            return [met]
+        if record["selection"] == "rank":
+            return [met, "There were more such works than places."]
+        return [met, "Our limits on the selection as a whole left no place for it."]
+
+    def _reason(self, reason: Reason) -> str:
+        if reason["kind"] == "decline":
+            return reason["text"]
+        if reason["kind"] not in ("prohibition", "obligation", "referral"):
+            return REFERRAL
+        because = self.policy.spec.norms.rules[reason["rule"]].because
+        if self.members.search(because):
+            return REFERRAL if reason["kind"] == "referral" else RULE
+        return because
+
+
+def observations(record: Record) -> list[dict[str, Any]]:
+    """The ways in which the work stands out most. They describe it, and owe nothing to anyone's taste."""
+    if not record["evaluation"] or set(record["flags"]) & set(features.REFERRING_FLAGS):
+        return []
+    measured = record["evaluation"]["features"]
+    marked = sorted(OBSERVED, key=lambda key: -abs(measured[key]["z"]))[:OBSERVATIONS]
+    return [
+        {"feature": key, "words": features.words(key), "percentile": measured[key]["percentile"]}
+        for key in marked
+    ]
+
+
+def file_stem(id: str) -> str:
+    """The id where it is a safe name on any system. Otherwise what is safe of it, and a hash that keeps
+    it apart from ids that differ only in case, accents or punctuation."""
+    letters = "".join(c for c in unicodedata.normalize("NFKD", id) if not unicodedata.combining(c))
+    safe = re.sub(r"[^a-z0-9_-]+", "-", letters.lower())[:80].strip("-")
+    if safe == id and safe and not DEVICES.fullmatch(safe):
+        return safe
+    return f"{safe or 'work'}-{hashlib.sha256(id.encode()).hexdigest()[:8]}"

@@ -1,0 +1,132 @@
+"""Everything that a batch writes into its results folder."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack
+from dataclasses import replace
+from datetime import date
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Self
+
+import orjson
+
+from aesml_runtime.explain.schema import Record
+from aesml_runtime.reports.custom import Custom, Setting
+from aesml_runtime.reports.exhibits import veiled
+from aesml_runtime.reports.folder import drafting, publish
+from aesml_runtime.reports.letters import Letters
+from aesml_runtime.reports.report import Report
+from aesml_runtime.reports.tally import Tally
+from aesml_runtime.tensors import Tensors
+from aesml_runtime.works.preview import title
+
+if TYPE_CHECKING:
+    from aesml_runtime.evaluator import Evaluator
+
+REPORTS = {"html": "report.html", "markdown": "report.md"}
+TABLES = {"csv": "results.csv", "parquet": "results.parquet"}
+RECORDS = "results.jsonl"
+JSON_LINE = orjson.OPT_APPEND_NEWLINE | orjson.OPT_SERIALIZE_NUMPY
+
+
+class Outputs:
+    """Call `add` for each chunk, then `finish`. Until that succeeds, the folder stays as it was."""
+
+    def __init__(self, evaluator: Evaluator, folder: Path) -> None:
+        self.evaluator, self.folder = evaluator, folder
+        self.formats = evaluator.spec.audit.formats
+        self.tally = Tally()
+        self.common = {"steward": evaluator.spec.corpus.steward, "date": date.today()}
+        self.template = self._custom("template")
+
+    def __enter__(self) -> Self:
+        with ExitStack() as stack:
+            self.draft = stack.enter_context(drafting(self.folder))
+            self.files = stack.enter_context(ExitStack())
+            self.lines = self.files.enter_context((self.draft / RECORDS).open("wb"))
+            self.tables = self._tables()
+            letter, policy = self._custom("letter"), self.evaluator.policy
+            self.letters = letter and Letters(letter, policy, self.draft / "letters", self.common)
+            if self.template:
+                self.everything, self.shortlist = Spool(self.draft / ".all"), Spool(self.draft / ".shortlist")
+            self.stack = stack.pop_all()
+        return self
+
+    def __exit__(self, *exception: Any) -> None:
+        self.stack.__exit__(*exception)
+
+    def add(self, tensors: Tensors, records: Sequence[Record]) -> None:
+        self.lines.writelines(orjson.dumps(record, option=JSON_LINE) for record in records)
+        tensors = replace(tensors, works=[veiled(self.evaluator.spec, work) for work in tensors.works])
+        self.tally.add(tensors, records)
+        if self.tables:
+            from aesml_runtime.reports.table import table
+
+            rows = table(self.evaluator.policy, tensors, records)
+            for write in self.tables:
+                write(rows)
+        if self.letters:
+            for work, record in zip(tensors.works, records, strict=True):
+                self.letters.write(work, record)
+        if self.template:
+            full = [
+                {**record, "title": title(work), "work": dict(work.cells or {})}
+                for work, record in zip(tensors.works, records, strict=True)
+            ]
+            self.everything.extend(full)
+            self.shortlist.extend([record for record in full if record["selected"]])
+
+    def finish(self, notes: list[str], parity: list[dict[str, Any]]) -> None:
+        self.files.close()
+        report = Report(self.evaluator, self.tally, notes, parity)
+        for name in (name for format, name in REPORTS.items() if format in self.formats):
+            (self.draft / name).write_text(report.render(name), encoding="utf-8")
+        if self.template:
+            context = self.common | {
+                "records": self.everything,
+                "shortlist": self.shortlist,
+                "counts": dict(self.tally.counts),
+                "notes": notes,
+                "parity": parity,
+                "spec": self.evaluator.spec.model_dump(mode="json"),
+                "provenance": self.evaluator.build.provenance,
+            }
+            name = self.template.output.name
+            taken = (self.draft / name.lower()).exists()
+            self.template.write(self.draft / (f"custom-{name}" if taken else name), context)
+        publish(self.draft)
+
+    def _custom(self, setting: Setting) -> Custom | None:
+        name = getattr(self.evaluator.spec.audit, setting)
+        return Custom(self.evaluator.build.templates[setting], name, setting) if name else None
+
+    def _tables(self) -> list[Any]:
+        wanted = {format: self.draft / name for format, name in TABLES.items() if format in self.formats}
+        if not wanted:
+            return []
+        from aesml_runtime.reports.table import WRITERS, table
+
+        policy = self.evaluator.policy
+        schema = table(policy, Tensors.join(policy.layout, []), []).schema
+        return [self.files.enter_context(WRITERS[format](path, schema)) for format, path in wanted.items()]
+
+
+class Spool:
+    """Records that wait on disk, for a template to loop over as often as it likes."""
+
+    def __init__(self, path: Path) -> None:
+        self._path, self._count = path, 0
+        path.touch()
+
+    def extend(self, records: Sequence[dict[str, Any]]) -> None:
+        with self._path.open("ab") as file:
+            file.writelines(orjson.dumps(record, option=JSON_LINE) for record in records)
+        self._count += len(records)
+
+    def __len__(self) -> int:
+        return self._count
+
+    def __iter__(self) -> Iterator[dict[str, Any]]:
+        with self._path.open("rb") as file:
+            yield from map(orjson.loads, file)
