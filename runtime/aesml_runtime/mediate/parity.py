@@ -20,15 +20,22 @@ def parity(spec: Spec, works: Sequence[Work], verdicts: Sequence[str] | np.ndarr
     verdicts, cells, limit = np.asarray(verdicts, str), Cells(works), spec.ethics.parity
     reports = []
     for column in spec.ethics.protected:
-        groups = []
+        groups: list[dict[str, Any]] = []
         for name, inside in _groups(cells, column, verdicts != "decline"):
             count, accepted = len(inside), int((verdicts[inside] == "accept").sum())
             rate, interval = accepted / count, _wilson(accepted, count)
             groups.append(
                 {"group": name, "works": count, "accepted": accepted, "rate": rate, "interval": interval}
             )
-        report = {"column": column, "groups": groups, "limit": limit, "ratio": None, "interval": None}
-        report |= {"lowest": None, "highest": None, "breach": False}
+        report: dict[str, Any] = {
+            "column": column,
+            "groups": groups,
+            "limit": limit,
+            "ratio": None,
+            "interval": None,
+        }
+        uncounted = len(works) - sum(group["works"] for group in groups)
+        report |= {"lowest": None, "highest": None, "breach": False, "uncounted": uncounted}
         reports.append(report | _compared(column, groups, limit))
     return reports
 

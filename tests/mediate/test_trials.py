@@ -1,0 +1,89 @@
+import pytest
+from click.testing import CliRunner
+
+from erisml_aes.cli import test as cli
+from tests.support import command, read_table, simulate, write_spec, write_table
+
+RULES = """threshold: 0.1;
+  prohibition Dear { when: has(work.price) and work.price > 1000; because: "Too dear."; }
+  referral Owned { when: nearest.similarity > 0.9 or se.kl > 0 or flag.in_corpus; because: "Owned."; }
+"""
+
+
+def run(spec):
+    result = CliRunner().invoke(cli.command, [str(spec)], catch_exceptions=False)
+    return result.exit_code, result.output
+
+
+def tried(folder, given, expect):
+    """The spec's corpus does not exist."""
+    extra = f"test T {{ given: {given}; expect: {expect}; }}"
+    return run(write_spec(folder / "policy.aesml", norms=RULES, extra=extra))
+
+
+@pytest.mark.parametrize(
+    ("given", "expect"),
+    [
+        ("z.divergence == 0.5", 'verdict == "accept", score == 0.1, score.Trustees == -0.2, z.tv == 0.5'),
+        ("z.kl == 7, z.divergence == 1", "z.kl == 7, z.js == 1, z.divergence == 2, z.coherence == 0"),
+        (
+            "z.divergence == 2",
+            "flag.disagreement, not flag.close_call, not flag.extreme, not has(work.other)",
+        ),
+        ("z.divergence == 2, work.price == 1001", 'verdict == "reject", fired.Dear, not fired.Owned'),
+        ('z.divergence == 2, work.price == "ask"', 'verdict == "refer"'),
+        ("z.divergence == 2, flag.extreme", 'verdict == "refer", not fired.Owned'),
+        ("nearest.similarity == 0.95", "fired.Owned"),
+        ('stratum == "North", percentile.kl == 90.1', 'stratum == "north", percentile.kl == 90.1'),
+        ("units == 15", 'verdict == "decline"'),
+    ],
+)
+def test_a_given_work(tmp_path, given, expect):
+    assert tried(tmp_path, given, expect) == (0, "ok    T\n1 passed, 0 failed\n")
+
+
+@pytest.mark.parametrize("name", ["units", "percentile.kl", "value.kl", "work.year"])
+def test_what_is_not_given_is_unknown_and_fails_either_way(tmp_path, name):
+    status, output = tried(tmp_path, "z.kl == 1", f"{name} > 0 or not {name} > 0")
+    assert status == 1 and f"but: {name} is unknown" in output
+
+
+def test_a_failure_shows_what_was_expected_and_what_was_found(tmp_path):
+    status, output = tried(
+        tmp_path,
+        "z.divergence == 1, work.price == 2000",
+        'verdict == "accept", score > 0, score.Curators < 0',
+    )
+    assert status == 1 and "score > 0" not in output
+    for line in (
+        'expected: verdict == "accept"',
+        'verdict is "reject"',
+        "score.Curators is 0.6",
+        "Dear: Too dear.",
+    ):
+        assert line in output
+
+
+def test_having_no_tests_is_a_failure(tmp_path):
+    assert "has no tests" in command("test", write_spec(tmp_path / "policy.aesml"), status=1).stderr
+
+
+def test_the_museums_tests_pass(shared):
+    assert run(shared / "specs/museum.aesml")[1].endswith("2 passed, 0 failed\n")
+
+
+def test_real_works_and_fitted_members(tmp_path):
+    import erisml_aes
+
+    made = simulate(tmp_path, offers=1)
+    ids = [row["id"] for row in read_table(made.corpus)]
+    described = erisml_aes.compile(made.spec).evaluate(made.corpus)
+    ratings = [one["evaluation"]["features"]["acf1_top3"]["z"] for one in described]
+    write_table(tmp_path / "r.csv", [{"work": id, "rating": r} for id, r in zip(ids, ratings, strict=True)])
+    tests = """test Real { work: "offers/offers-000.npy"; expect: units == 48, verdict == "refer"; }
+        test Listed { work: "offers.csv"; expect: has(work.artist), not fired.Attributed; }
+        test Imagined { given: z.acf1_top3 == 2; expect: score.Fans > 0.3; }"""
+    write_spec(made.spec, audience='member Fans { ratings: "r.csv"; }', extra=tests)
+    assert run(made.spec)[1].endswith("3 passed, 0 failed\n")
+    write_spec(made.spec, extra='test Lost { work: "lost.npy"; expect: verdict == "decline"; }')
+    assert "`lost.npy`, which is not a file" in command("test", made.spec, status=1).stderr
