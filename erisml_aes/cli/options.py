@@ -1,0 +1,45 @@
+"""Options that several commands share."""
+
+from collections.abc import Callable
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, TypeVar
+
+import click
+
+from erisml_aes import api
+
+if TYPE_CHECKING:
+    from aesml_runtime.evaluator import Evaluator
+
+Command = TypeVar("Command", bound=Callable[..., Any])
+
+FOLDER = click.Path(file_okay=False, path_type=Path)
+FILE = click.Path(dir_okay=False, path_type=Path)
+
+key = click.option("--key", type=FILE, help="Under `blind`, the key to the ids.  [default: blind-key.csv]")
+
+
+def machine(command: Command) -> Command:
+    """Where and how a model runs. The command takes these as `**machine`, for `erisml_aes.api`."""
+    command = click.option(
+        "--cluster",
+        metavar="ADDRESS",
+        help="Run on the Dask scheduler at this address, or on `local` workers.",
+    )(command)
+    command = click.option(
+        "--trust-remote-code",
+        is_flag=True,
+        help="Let a spec with `remote_code: true` run the model's own code.",
+    )(command)
+    return click.option(
+        "--device",
+        type=click.Choice(["auto", "cpu", "cuda", "mps"]),
+        default="auto",
+        show_default=True,
+        help="Where the model runs.",
+    )(command)
+
+
+def evaluator_of(build: Path, **machine: Any) -> "Evaluator":
+    """The evaluator of a build's folder, or of a spec, which is compiled for batch and not written."""
+    return api.compile(build, **machine) if build.is_file() else api.load(build, **machine)

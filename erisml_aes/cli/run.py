@@ -1,0 +1,102 @@
+"""`erisml-aes run`."""
+
+from __future__ import annotations
+
+import sys
+from collections import Counter
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+from click.core import ParameterSource
+
+from aesml_grammar.errors import AesmlError
+from erisml_aes.cli import options
+
+if TYPE_CHECKING:
+    from aesml_runtime.evaluator import Evaluator
+
+INTERACTIVE_PORT = 8000
+DECLINES_SHOWN = 10
+SERVER_OPTIONS = ("port", "host", "token", "allow_host")
+
+
+@click.command("run")
+@click.argument("build", type=click.Path(path_type=Path))
+@click.argument("works", nargs=-1)
+@click.option("-o", "--output", type=options.FOLDER, help="A batch's results.  [default: results]")
+@click.option("--no-log", is_flag=True, help="Keep these decisions out of the decision log.")
+@click.option("--port", type=click.IntRange(0, 65535), help="Serve HTTP on this port; 0 takes a free one.")
+@click.option("--host", default="127.0.0.1", show_default=True, help="Any but loopback needs a token.")
+@click.option("--token", envvar="ERISML_AES_TOKEN", show_envvar=True, help="The secret that clients present.")
+@click.option(
+    "--allow-host", metavar="NAME", multiple=True, help="A name that a proxy reaches the server by."
+)
+@options.key
+@options.machine
+def command(
+    build: Path,
+    works: tuple[str, ...],
+    output: Path | None,
+    no_log: bool,
+    port: int | None,
+    host: str,
+    token: str | None,
+    allow_host: tuple[str, ...],
+    **machine: Any,
+) -> None:
+    """Run a build on files, folders or catalogues. Given a spec, compile it for batch first."""
+    if build.is_file() and not works:
+        raise click.UsageError("name the works to judge: files, folders or catalogues")
+    evaluator = options.evaluator_of(build, **machine)
+    target, log = evaluator.build.target, evaluator.log_path(not no_log)
+    if target == "batch":
+        _refuse(SERVER_OPTIONS, "a batch build")
+        if not works:
+            raise click.UsageError("name the works to judge: files, folders or catalogues")
+        _batch(evaluator, works, log, output or Path("results"))
+        return
+
+    _refuse(("output",), f"a build for `{target}`")
+    if target == "streaming" and port is None:
+        from aesml_runtime.targets.streaming import run_lines
+
+        _refuse(SERVER_OPTIONS, "a stream without `--port`")
+        run_lines(evaluator, evaluator.works(works) if works else sys.stdin.buffer, sys.stdout.buffer, log)
+        return
+
+    from aesml_runtime.targets import interactive, streaming
+    from aesml_runtime.targets.serving import Serving, serve
+
+    serving = Serving(host, INTERACTIVE_PORT if port is None else port, token, allow_host)
+    if target == "interactive":
+        serve(interactive.make_app(evaluator, serving, log, evaluator.works(works) if works else []), serving)
+    elif works:
+        raise click.UsageError("with `--port`, works are uploaded to `/decide` and not named here")
+    else:
+        serve(streaming.make_app(evaluator, serving, log), serving)
+
+
+def _refuse(names: tuple[str, ...], what: str) -> None:
+    for name in names:
+        if click.get_current_context().get_parameter_source(name) is ParameterSource.COMMANDLINE:
+            raise click.UsageError(f"`--{name.replace('_', '-')}` does not apply to {what}")
+
+
+def _batch(evaluator: Evaluator, works: tuple[str, ...], log: Path | None, output: Path) -> None:
+    from aesml_runtime.targets.batch import run_batch
+
+    counts: Counter[str] = Counter()
+    selected = 0
+    for record in run_batch(evaluator, evaluator.works(works), log, output):
+        counts[record["verdict"]] += 1
+        selected += record["selected"]
+        if record["verdict"] == "decline" and counts["decline"] <= DECLINES_SHOWN:
+            click.echo(f"declined `{record['id']}`: {record['reasons'][0]['text']}", err=True)
+    click.echo(
+        f"{counts['accept']:,} accepted ({selected:,} selected), {counts['refer']:,} referred, "
+        f"{counts['reject']:,} rejected, {counts['decline']:,} declined. The results are in `{output}`.",
+        err=True,
+    )
+    if counts["decline"] == counts.total():
+        raise AesmlError("every work was declined")

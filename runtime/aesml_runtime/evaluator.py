@@ -1,0 +1,137 @@
+"""The one evaluator that every target hosts."""
+
+from __future__ import annotations
+
+import os
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from aesml_grammar.errors import AesmlError
+from aesml_runtime.blind import Key
+from aesml_runtime.build import Build
+from aesml_runtime.encoders.encoder import Encoder, Options
+from aesml_runtime.evaluate import describe, place
+from aesml_runtime.explain.records import records
+from aesml_runtime.explain.schema import Record
+from aesml_runtime.mediate.policy import Judgments, Policy
+from aesml_runtime.mediate.selection import Selection
+from aesml_runtime.progress import progress
+from aesml_runtime.targets.batch import run_batch
+from aesml_runtime.tensors import Tensors
+from aesml_runtime.workers import Workers
+from aesml_runtime.works.catalogue import candidates
+from aesml_runtime.works.cells import fold, keep
+from aesml_runtime.works.work import Work
+
+CHUNK = 2048
+STAMPED = ("spec", "manifold", "version")
+"""The provenance that every record repeats."""
+
+
+class Evaluator:
+    """Places works against a build's corpus, and applies its policy."""
+
+    def __init__(
+        self,
+        build: Build,
+        options: Options | None = None,
+        workers: Workers | None = None,
+        key: Path | None = None,
+    ) -> None:
+        self.build = build
+        self.spec = build.spec
+        self.policy = Policy(build.spec, build.manifold.layout, build.fitted)
+        self.encoder = Encoder(build.pin, options or Options())
+        self.workers = workers or Workers()
+        self.key = Key(key) if self.spec.ethics.blind else None
+
+    def decide(
+        self,
+        inputs: Any,
+        *,
+        log: bool | str | os.PathLike[str] = True,
+        output: str | os.PathLike[str] | None = None,
+    ) -> list[Record]:
+        """A record for each work, judged and selected as one batch.
+
+        `inputs` are files, folders, catalogues, rows, a data frame or arrays. Decisions go into the
+        spec's log, or the one named; `output` is a folder for the reports."""
+        folder = None if output is None else Path(output)
+        return list(run_batch(self, self.works(inputs), self.log_path(log), folder))
+
+    def evaluate(self, inputs: Any) -> list[dict[str, Any]]:
+        """Each work's tensor, with no verdict."""
+        return list(self.evaluations(inputs))
+
+    def evaluations(self, inputs: Any) -> Iterator[dict[str, Any]]:
+        for tensors in self.placements(self.works(inputs, judged=False)):
+            described = describe(tensors, self.spec.norms.compare, self.build.manifold.ids)
+            for index, work in enumerate(tensors.works):
+                yield {
+                    "id": work.id,
+                    "path": work.path,
+                    "sha256": tensors.rows["sha256"][index].decode() or None,
+                    "flags": tensors.flags(index),
+                    "declined": tensors.causes[index],
+                    "evaluation": described[index],
+                }
+
+    def works(self, inputs: Any, judged: bool = True) -> list[Work]:
+        """The works that `inputs` name. Unless they will be judged, they need no column that rules read."""
+        works = candidates(self.spec if judged else self.spec.without_conditions(), inputs)
+        if not works:
+            raise AesmlError("there are no works to read", "give files, a folder or a catalogue with rows")
+        return self.admit(works)
+
+    def admit(self, works: list[Work]) -> list[Work]:
+        """The works as the committee may know them."""
+        if self.key is None:
+            return works
+        kept = self.spec.kept_columns()
+        aliases = self.key.aliases(works)
+        return [replace(keep(w, kept), id=alias, path=alias) for w, alias in zip(works, aliases, strict=True)]
+
+    def place(self, works: Sequence[Work]) -> Tensors:
+        # A corpus work is known by its real id, which keeps it from being its own neighbour.
+        known = [replace(work, id=self.key.real(work.id)) for work in works] if self.key else works
+        tensors = place(self.spec, self.build.manifold, self.encoder, known, self.workers)
+        return replace(tensors, works=works)
+
+    def placements(self, works: Sequence[Work]) -> Iterator[Tensors]:
+        """`place`, a chunk at a time. Each chunk is placed together with the rest of its works' bundles."""
+        if len(works) <= CHUNK:
+            yield self.place(works)
+            return
+        bundles = defaultdict(list)
+        for index, work in enumerate(works):
+            if name := self._bundle(work):
+                bundles[name].append(index)
+        with progress("Evaluating", len(works)) as advance:
+            for start in range(0, len(works), CHUNK):
+                chunk = list(works[start : start + CHUNK])
+                related = {i for name in set(map(self._bundle, chunk)) for i in bundles.get(name, ())}
+                others = [works[i] for i in sorted(related) if not start <= i < start + CHUNK]
+                tensors = self.place(chunk + others)
+                yield tensors.take(range(len(chunk))) if others else tensors
+                advance(len(chunk))
+
+    def records(
+        self, tensors: Tensors, judgments: Judgments, selection: Selection, policy: Policy | None = None
+    ) -> list[Record]:
+        """The records under the build's policy, or under a what-if `policy`."""
+        provenance = {name: self.build.provenance[name] for name in STAMPED}
+        if policy is not None and policy is not self.policy:
+            provenance["spec"] = policy.spec.digest()
+        return records(policy or self.policy, tensors, judgments, selection, self.build.corpus, provenance)
+
+    def log_path(self, log: bool | str | os.PathLike[str]) -> Path | None:
+        if isinstance(log, bool):
+            return Path(self.spec.audit.log) if log else None
+        return Path(log)
+
+    def _bundle(self, work: Work) -> str:
+        column = self.spec.corpus.bundle
+        return fold(work.cells.get(column, "")) if column and work.cells else ""
