@@ -144,24 +144,25 @@ def invariance(spec: Reading) -> None:
         _inapplicable(spec, norms, "envelope", None, "has no versions of a work to measure", help)
 
 
-def quotas(spec: Reading) -> None:
+def quota_kinds(spec: Reading) -> None:
     for quota in spec.within("norms", "quota"):
-        values, kinds = spec[quota], [key for key in ("per", "total", "where") if key in quota.settings]
+        kinds = [key for key in ("per", "total", "where") if key in quota.settings]
         if quota.lacks("per", "total", "where"):
             quota.error("missing-setting", f"{quota.title} limits nothing", "add `per`, `total` or `where`")
         elif len(kinds) > 1:
-            quota.error(
-                "conflicting-settings", f"{quota.title} has {listed(kinds, 'and')}", "make a quota of each"
-            )
-        elif kinds and kinds != ["where"]:
-            cause = quota.settings[kinds[0]]
-            _inapplicable(spec, quota, "at_least", cause, "applies only to a quota with `where`", "remove it")
-        lapsed = (
-            "at_least" not in values and quota.settings.keys() >= {"at_least", *kinds} and kinds != ["where"]
-        )
-        if quota.lacks("at_most", "at_least") or (lapsed and quota.lacks("at_most")):
+            message = f"{quota.title} has {listed(kinds, 'and')}"
+            quota.error("conflicting-settings", message, "make a quota of each")
+
+
+def quota_limits(spec: Reading) -> None:
+    for quota in spec.within("norms", "quota"):
+        values, column = spec[quota], quota.settings.get("per") or quota.settings.get("total")
+        if column:
+            why = "applies only to a quota with `where`"
+            _inapplicable(spec, quota, "at_least", column, why, "remove it")
+        if quota.lacks("at_most") and (column or quota.lacks("at_least")):
             quota.error("missing-setting", f"{quota.title} has no limit", "add it, as in `at_most: 1;`")
-        if "at_most" in values and "total" not in kinds and not values["at_most"].is_integer():
+        if "at_most" in values and quota.lacks("total") and not values["at_most"].is_integer():
             message = "`at_most` counts works here, so it takes a whole number"
             quota.settings["at_most"].error("invalid-value", message, "write it as in `at_most: 2;`")
         if values.get("at_least", 0) > values.get("at_most", float("inf")):
@@ -171,12 +172,12 @@ def quotas(spec: Reading) -> None:
 def ethics(spec: Reading) -> None:
     if not (block := spec.root.one("ethics")):
         return
-    protected, private = spec.vocabulary.protected, spec.vocabulary.private
+    protected, private = spec.vocabulary.protected, spec[block].get("private", ())
     if block.lacks("protected"):
         _inapplicable(
             spec, block, "parity", None, "has no groups to compare", "add `protected: work.COLUMN;`"
         )
-    for column in sorted(private):
+    for column in private:
         if column in protected:
             message = f"`work.{column}` is both protected and private"
             help = "keep one: parity is reported by the column's values, which `private` forbids"
@@ -190,7 +191,7 @@ def column_names(spec: Reading) -> None:
     """A second name for a guarded column would let the spec read it."""
     guarded = {"private": spec.vocabulary.private, "protected": spec.vocabulary.protected}
     for columns in spec.within("corpus", "columns"):
-        headers = {name: "_".join(header.lower().split()) for name, header in spec[columns].items()}
+        headers = spec.vocabulary.headers
         for name in (name for name in headers if "." in name):
             columns.settings[name].error("invalid-value", f"`{name}` cannot name a column", "write one word")
         for guard, names in guarded.items():
@@ -212,5 +213,5 @@ def tests(spec: Reading) -> None:
 
 CHECKS: tuple[Callable[[Reading], None], ...] = (
     encoder_settings, enough_units, members_have_taste, aggregation_declared, priority, invariance,
-    quotas, ethics, column_names, tests,
+    quota_kinds, quota_limits, ethics, column_names, tests,
 )  # fmt: skip

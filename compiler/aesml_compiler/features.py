@@ -1,6 +1,9 @@
 """The vocabulary of `channels { version: 1; }`: features, channels and flags, with their plain words."""
 
-from typing import NamedTuple
+from collections import Counter
+from collections.abc import Mapping
+from fractions import Fraction
+from typing import Any, NamedTuple
 
 
 class Feature(NamedTuple):
@@ -71,6 +74,9 @@ JUDGMENT_FLAGS = {
 }
 FLAGS = EVALUATION_FLAGS | JUDGMENT_FLAGS
 REFERRING_FLAGS = ("extreme", "out_of_reach", "gauge_drift")
+EXTREME = 5
+"""A standard feature's whole-corpus z beyond this raises `extreme`."""
+FEW_UNITS = 32
 
 TRANSFORMATIONS = {
     "image": ("jpeg", "rescale", "mirror"),
@@ -90,6 +96,15 @@ def channel_of(key: str) -> str:
         return key
     feature = BUILT_IN.get(key.rpartition(".")[2])
     return feature.channel if feature else "axes"
+
+
+def heaviest_channel(weights: Mapping[str, Fraction | float]) -> tuple[str, float]:
+    """The channel that has most of these normalised weights, and its share: what `balance` limits."""
+    shares: dict[str, Any] = Counter()
+    for key, weight in weights.items():
+        shares[channel_of(key)] += abs(weight)
+    channel = max(shares, key=shares.__getitem__)
+    return channel, float(shares[channel])
 
 
 def words(key: str) -> str:

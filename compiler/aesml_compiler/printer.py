@@ -22,7 +22,7 @@ def show_number(value: Fraction | float) -> str:
     text = repr(float(value)).removesuffix(".0")
     if isinstance(value, Fraction) and Fraction(text) != value:
         return str(value.numerator) if value.denominator == 1 else f"{value.numerator} / {value.denominator}"
-    return format(Decimal(text), "f") if 1e-9 <= abs(value) < 1 else text
+    return format(Decimal(text), "f") if 1e-9 <= abs(float(value)) < 1 else text
 
 
 def _shown(expression: ir.Expression, context: int) -> str:

@@ -59,7 +59,11 @@ class Reading:
 
     def _declare(self) -> None:
         names, ethics = self.vocabulary, self.of("ethics")
-        names.protected, names.private = set(ethics.get("protected", ())), set(ethics.get("private", ()))
+        for columns in self.within("corpus", "columns"):
+            names.headers = {name: "_".join(header.lower().split()) for name, header in self[columns].items()}
+        names.protected, names.private = (
+            names.guarded(ethics.get(key, ())) for key in ("protected", "private")
+        )
         if corpus := self.root.one("corpus"):
             names.has_target = not corpus.lacks("target")
             names.has_strata = self[corpus].get("strata") != ("none", None)

@@ -27,13 +27,25 @@ class File(NamedTuple):
         self.mistakes.add(self.source, span, code, message, help, fix)
 
     def unknown(
-        self, span: Span, word: str, known: Collection[str], code: str, message: str, help: str = ""
+        self,
+        span: Span,
+        word: str,
+        known: Collection[str],
+        code: str,
+        message: str,
+        help: str = "",
+        form: str = "{}",
     ) -> str | None:
-        """Reports a word that is not among the known, and returns the one that was probably meant."""
+        """Reports a word that is not among the known, and returns the one that was probably meant.
+
+        `form` makes a word into all the text of the span.
+        """
         if meant := near(word, known):
-            self.error(span, code, message, f"did you mean `{meant}`?", Fix(span, meant))
+            self.error(
+                span, code, message, f"did you mean `{form.format(meant)}`?", Fix(span, form.format(meant))
+            )
         else:
-            self.error(span, code, message, help or f"write {listed(known)}")
+            self.error(span, code, message, help or f"write {listed([form.format(name) for name in known])}")
         return meant
 
 

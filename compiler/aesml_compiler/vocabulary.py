@@ -47,6 +47,8 @@ class Vocabulary:
         self.rules: dict[str, None] = {}
         self.protected: Collection[str] = ()
         self.private: Collection[str] = ()
+        self.headers: dict[str, str] = {}
+        """Of each column that a `columns` block names: what its header would otherwise be called."""
         self.has_target = self.has_strata = True
         self.numeric: set[str] = set()
         """Columns that the spec uses as numbers."""
@@ -57,6 +59,12 @@ class Vocabulary:
 
     def add_prior(self, name: str) -> None:
         self.features |= dict.fromkeys(f"{name}.{feature}" for feature in features.DIVERGENCES)
+
+    def guarded(self, columns: Collection[str]) -> set[str]:
+        """These columns, under their headers' names too, since a catalogue answers to both."""
+        return {*columns} | {
+            self.headers[name] for name in columns if name in self.headers
+        } - self.headers.keys()
 
     def numeric_by_comparison(self) -> set[str]:
         """The columns taken for text that a chain of `==` ties to a numeric one."""
@@ -105,9 +113,9 @@ class Vocabulary:
             help = f"write `z.{key}`, or name a feature: {listed(features.blend(key))}"
             file.error(node.span, "unknown-name", message, help)
         else:
-            known = [prefix + name for name in (*(self.channels if channels else ()), *self.features)]
+            known = [*(self.channels if channels else ()), *self.features]
             message = f"`{node.text}` names no feature, channel or axis"
-            file.unknown(node.span, node.text, known, "unknown-name", message)
+            file.unknown(node.span, key, known, "unknown-name", message, form=prefix + "{}")
         return False
 
     def _column(self, node: nodes.Name, key: str, scope: Scope, file: File) -> bool:
@@ -135,17 +143,20 @@ class Vocabulary:
             return False
         if key in keyed.get(root, ()) or (not key and root not in ("nearest", "flag", "fired")):
             return True
-        known = [f"{root}.{name}" for name in keyed[root]] if root in keyed else [root]
         what = {"flag": "flag", "score": "member", "fired": "rule"}.get(root)
         message = f"`{node.text}` names no {what}" if what else f"`{node.text}` is not a known name"
-        file.unknown(
-            node.span, node.text, known, "unknown-name", message, "" if known else f"declare the {what}"
-        )
+        known = keyed.get(root, ())
+        help = "" if known else f"declare the {what}" if what else f"write `{root}`"
+        file.unknown(node.span, key, known, "unknown-name", message, help, root + ".{}")
         return False
 
     def _unknown_root(self, node: nodes.Name, file: File) -> None:
         message, (root, dot, key) = f"`{node.text}` is not a known name", node.text.partition(".")
-        homes = {"z": (self.features, self.channels), "flag": (features.FLAGS,), "score": (self.members,)}
+        homes: dict[str, tuple[Collection[str], ...]] = {
+            "z": (self.features, self.channels),
+            "flag": (features.FLAGS,),
+            "score": (self.members,),
+        }
         for home, tables in homes.items():
             if any(node.text in table for table in tables):
                 meant = f"{home}.{node.text}"
@@ -153,9 +164,10 @@ class Vocabulary:
                     node.span, "unknown-name", message, f"did you mean `{meant}`?", Fix(node.span, meant)
                 )
                 return
-        known = [name + dot + key for name in (*TYPES, "true", "false")]
         help = f'a catalogue cell is `work.{key or root}`, and text goes in quotes: `"{node.text}"`'
-        file.unknown(node.span, node.text, known, "unknown-name", message, help)
+        file.unknown(
+            node.span, root, [*TYPES, "true", "false"], "unknown-name", message, help, "{}" + dot + key
+        )
 
     def _no_strata(self, node: nodes.Name, file: File) -> None:
         message = f"`{node.text}` needs strata, and the corpus has `strata: none`"

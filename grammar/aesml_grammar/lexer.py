@@ -115,6 +115,9 @@ class Lexer:
     def _misquoted(self, token: Token) -> Token:
         text, marks = token.text[1:-1], token.text[0] + token.text[-1]
         straight = json.dumps(text, ensure_ascii=False)
+        if marks == '""':
+            help = r"write `\\` for a backslash; paths can use `/` on any system"
+            return self._refuse(token, "a backslash keeps this quote from closing the string", help)
         if marks == "''":
             self._refuse(token, "a string is in single quotes", 'use double quotes: `"`', straight)
         else:

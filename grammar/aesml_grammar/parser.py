@@ -33,6 +33,11 @@ def parse_leniently(source: Source, mistakes: Mistakes) -> Tree:
     return Parser(source, mistakes).tree()
 
 
+def lex(text: str) -> Iterator[lark.Token]:
+    """Raw tokens, comments included. Any text has them."""
+    return _grammar().lex(text)
+
+
 class _KeepSlips(PostLex):
     always_accept = OUTSIDE_THE_RULES
 
@@ -51,7 +56,7 @@ class Parser:
         self.source = source
         self.mistakes = mistakes
         self.lexer = Lexer(source, mistakes)
-        self.stream = self.lexer.tokens(_grammar().lex(source.text))
+        self.stream = self.lexer.tokens(lex(source.text))
         self.ahead: deque[Token] = deque()
         self.lalr = _grammar().parse_interactive("")
         self.last = Token("SEMICOLON", ";", START)
@@ -155,6 +160,9 @@ class Parser:
             return span, f"expected `:` or `{{` after `{last.text}`, but found {found}", help
         if last.type == "DOT":
             return span, f"expected a name after `.`, but found {found}", "write it as in `work.artist`"
+        if last.type == "WORD" and token.text.startswith("."):
+            help = 'give the column another name, as in `columns { price: "2020 price"; }`'
+            return span, "a name cannot start with a digit", help
         if token.type == "OPEN_BRACE":
             return span, "a value cannot be a block", "a block has no colon, as in `weights { ... }`"
         if last.type not in OPERAND_ENDS and last.type != "NOT":

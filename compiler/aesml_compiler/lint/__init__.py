@@ -2,6 +2,7 @@
 
 from pathlib import Path
 
+from aesml_compiler.lint.codes import ERRORS
 from aesml_compiler.lint.rules import RULES
 from aesml_compiler.lint.waivers import Waivers
 from aesml_compiler.loader import load
@@ -19,11 +20,10 @@ def lint(path: Path, read: Read = Path.read_bytes) -> list[Diagnostic]:
         return error.diagnostics
     except OSError as error:
         return [unreadable(path, error)]
-    waivers, warnings = Waivers(loaded), []
-    for finding in (finding for rule in RULES for finding in rule(loaded.spec)):
-        if not waivers.waive(finding.code, finding.path):
-            written = loaded.written(finding.path)
-            warnings.append(
-                written.file.source.warning(written.span, finding.code, finding.message, finding.help)
-            )
-    return in_order([*warnings, *waivers.faults()])
+    waivers, found = Waivers(loaded), []
+    for code, place, message, help in (finding for rule in RULES for finding in rule(loaded.spec)):
+        if not waivers.waive(code, place):
+            written = loaded.written(place)
+            report = written.file.source.error if code in ERRORS else written.file.source.warning
+            found.append(report(written.span, code, message, help))
+    return in_order([*found, *waivers.faults()])

@@ -22,6 +22,7 @@ ERRORS = {
     "name-clash": "A name is already taken.",
     "type-mismatch": "An expression mixes numbers, text and conditions.",
     "zero-weights": "A member's weights come to nothing.",
+    "unbalanced-member": "A member puts more weight on one channel than `balance` allows.",
     "discovered-axis": "A discovered axis is used by its number.",
     "missing-target": "The `axes` channel is used without a `target`.",
     "undeclared-aggregation": "An audience does not say how its members combine.",

@@ -26,6 +26,11 @@ def incomplete_priority(spec: ir.Spec) -> Iterator[Finding]:
         yield Finding("incomplete-priority", ("audience", "priority"), message, "list every member")
 
 
+def _credences(audience: ir.Audience) -> Iterator[Fraction]:
+    yield from (member.credence for member in audience.members.values())
+    yield from (panel.credence for panel in audience.panels.values())
+
+
 def dominant_member(spec: ir.Spec) -> Iterator[Finding]:
     audience = spec.audience
     if audience.aggregate == "lexicographic" and audience.priority[1:] and not audience.tolerance:
@@ -34,7 +39,7 @@ def dominant_member(spec: ir.Spec) -> Iterator[Finding]:
         yield Finding("dominant-member", ("audience", "priority"), message, help)
     if audience.aggregate not in ("summative", "majority") or len(audience.voices()) < 2:
         return
-    total = sum(voice.credence for voice in (*audience.members.values(), *audience.panels.values()))
+    total = sum(_credences(audience))
     majority = audience.aggregate == "majority"
     for name, member in audience.members.items():
         if (share := member.credence / total) > (Fraction(1, 2) if majority else DOMINANT_SHARE):
@@ -46,7 +51,7 @@ def dominant_member(spec: ir.Spec) -> Iterator[Finding]:
 
 def unused_credence(spec: ir.Spec) -> Iterator[Finding]:
     audience = spec.audience
-    credences = {voice.credence for voice in (*audience.members.values(), *audience.panels.values())}
+    credences = set(_credences(audience))
     if audience.aggregate in ("rawlsian", "lexicographic") and len(credences) > 1:
         message = f"the members' credences differ, but `{audience.aggregate}` does not count credence"
         help = "remove each `credence`, or aggregate by `summative` or `majority`"
@@ -88,6 +93,17 @@ def repeated_weight(spec: ir.Spec) -> Iterator[Finding]:
             message = f"`{name}` weights one quantity more than once, through {listed(repeated, 'and')}"
             path = ("audience", "members", name, "weights", repeated[-1])
             yield Finding("repeated-weight", path, message, "keep one, with all the weight that is meant")
+
+
+def unbalanced_member(spec: ir.Spec) -> Iterator[Finding]:
+    """The compiler refuses this for any member; a declared one shows it without a corpus."""
+    for name, member in spec.audience.members.items():
+        if spec.norms.balance and member.weights:
+            channel, share = features.heaviest_channel(member.normalised())
+            if share > spec.norms.balance:
+                message = f"`{name}` puts {share:.1%} of its weight on `{channel}`, past `balance`"
+                help = "move weight to another channel, or raise `balance`"
+                yield Finding("unbalanced-member", ("audience", "members", name, "weights"), message, help)
 
 
 def no_genre_control(spec: ir.Spec) -> Iterator[Finding]:
@@ -185,6 +201,6 @@ def unused_prior(spec: ir.Spec) -> Iterator[Finding]:
 
 RULES: tuple[Callable[[ir.Spec], Iterable[Finding]], ...] = (
     incomplete_priority, dominant_member, unused_credence, cancelling_members, repeated_weight,
-    no_genre_control, no_group, no_diversity, no_invariance, no_licence, unpinned_revision,
-    empty_cell, missing_reason, unused_axis, unused_prior, proofs.findings,
+    unbalanced_member, no_genre_control, no_group, no_diversity, no_invariance, no_licence,
+    unpinned_revision, empty_cell, missing_reason, unused_axis, unused_prior, proofs.findings,
 )  # fmt: skip
