@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from typing import Any, NamedTuple
 
 from aesml_compiler.folding import fold
@@ -60,6 +60,19 @@ def manifold_form(spec: Spec) -> Any:
     )
 
 
+def definition(spec: Spec, feature: str) -> Any:
+    """The named axis or prior that a feature comes from, if any."""
+    prior, dot, _ = feature.partition(".")
+    return form(spec.corpus.priors.get(prior) if dot else spec.channels.axes.get(feature))
+
+
+def fit_form(spec: Spec) -> Any:
+    """What a fitted taste depends on, apart from its ratings and `manifold_form`."""
+    norms = spec.norms
+    steady = norms.envelope and (norms.envelope, form(norms.invariance))
+    return norms.compare, steady, form(spec.channels.axes), form(spec.corpus.priors)
+
+
 def measured_columns(spec: Spec) -> set[str]:
     """The columns that decide what Discover sees."""
     return spec.corpus_columns() | {"id", "path", "embedding"}
@@ -84,13 +97,16 @@ _IDENTITIES: dict[str, tuple[Callable[[Any], Any], ...]] = {
 }
 
 
-def aligned(spec: Spec, to: Spec) -> tuple[Spec, list[Rename]]:
+MEASURED_BLOCKS = ("corpus.priors", "channels.axes")
+
+
+def aligned(spec: Spec, to: Spec, sections: Iterable[str] = _IDENTITIES) -> tuple[Spec, list[Rename]]:
     """`spec` with its blocks called what `to` calls them, and the renamings that took."""
     renames = []
-    for section, identities in _IDENTITIES.items():
+    for section in sections:
         ours, theirs = blocks(spec, section), blocks(to, section)
         names: dict[str, str] = {}
-        for identity in identities:
+        for identity in _IDENTITIES[section]:
             free: dict[Any, list[str]] = {}
             for name in sorted(theirs.keys() - ours.keys() - set(names.values())):
                 free.setdefault(identity(theirs[name]), []).append(name)
@@ -106,7 +122,7 @@ def aligned(spec: Spec, to: Spec) -> tuple[Spec, list[Rename]]:
 def blocks(spec: Spec, section: str) -> Any:
     part: Any = spec
     for attribute in section.split("."):
-        part = getattr(part, attribute)
+        part = part[attribute] if isinstance(part, dict) else getattr(part, attribute)
     return part
 
 
@@ -131,7 +147,7 @@ def _renamed(spec: Spec, section: str, names: dict[str, str]) -> Spec:
         spec = replaced(spec, "audience.priority", tuple(names.get(n, n) for n in spec.audience.priority))
     elif section == "norms.rules":
         roots = ("fired",)
-    elif section in ("corpus.priors", "channels.axes"):
+    elif section in MEASURED_BLOCKS:
         roots = ("z", "percentile", "value", "se")
 
     def respelled(key: str) -> str:

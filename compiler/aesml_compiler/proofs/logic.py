@@ -10,12 +10,14 @@ from typing import Any, NamedTuple
 
 import z3
 
+from aesml_compiler.features import BLENDS
 from aesml_compiler.folding import fold
 from aesml_compiler.ir import Constant, Expression, Name
 
 Term = Any
 _COMPARISONS = {
-    "==": operator.eq, "!=": operator.ne, "<": operator.lt, "<=": operator.le, ">": operator.gt, ">=": operator.ge,
+    "==": operator.eq, "!=": operator.ne, "<": operator.lt,
+    "<=": operator.le, ">": operator.gt, ">=": operator.ge,
 }  # fmt: skip
 _ARITHMETIC: dict[str, Callable[[Term, Term], Term]] = {
     "+": operator.add,
@@ -127,6 +129,7 @@ def size(term: Term) -> Term:
 
 
 def _computed(expression: Expression) -> bool:
+    """Whether the evaluator may round it. Percentiles and errors are kept in single precision."""
     if isinstance(expression, Name):
-        return expression.root != "work"
+        return expression.root in ("score", "percentile", "se") or expression.key in BLENDS
     return not isinstance(expression, Constant)

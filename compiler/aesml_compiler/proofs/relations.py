@@ -6,7 +6,7 @@ import time
 from typing import Any, Literal, NamedTuple
 
 from aesml_compiler.ir import Spec
-from aesml_compiler.meaning import aligned, form, manifold_form
+from aesml_compiler.meaning import aligned, fit_form, form, manifold_form
 
 SECONDS = 10.0
 
@@ -24,6 +24,8 @@ class Witness(NamedTuple):
     """The standard errors of z, signed, as they move together. Any other is 0."""
     bare: bool
     """Whether it is a file with no catalogue row."""
+    tied: bool
+    """Whether a computed number lies exactly on a bound, where the evaluator's rounding may decide."""
 
 
 class Relation(NamedTuple):
@@ -67,6 +69,6 @@ def _acceptance(spec: Spec) -> Any:
         form(spec.audience.model_copy(update={"name": ""})),
         spec.audience.priority,
         {(rule.kind, form(rule.condition)) for rule in norms.rules.values()},
-        (norms.threshold, norms.compare, form(norms.invariance)),
-        (spec.corpus.columns, form(spec.corpus.priors), form(spec.channels.axes)),
+        (norms.threshold, form(norms.invariance), spec.corpus.columns),
+        fit_form(spec),
     )

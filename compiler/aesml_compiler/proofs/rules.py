@@ -45,12 +45,12 @@ class _Review:
         for name, rule in self.spec.norms.rules.items():
             if name in self.subjects.plain:
                 continue
-            path, fails = ("norms", "rules", name), rule.kind == "obligation"
+            path, verb = ("norms", "rules", name), "fails" if rule.kind == "obligation" else "meets"
             if self.ask.never_fires(name):
                 yield Finding(
                     "rule-never-fires",
                     path,
-                    f"{rule.kind} `{name}` can never fire: no work {'fails' if fails else 'meets'} its condition",
+                    f"{rule.kind} `{name}` can never fire: no work {verb} its condition",
                     f"check the comparisons in `{_key(rule)}`, and its `and` and `or`; or remove the rule",
                 )
             elif self.ask.never_passes(name):

@@ -92,7 +92,8 @@ class Search:
         noise = {feature: self._plain(term) for feature, term in work.noise.items() if self.amount(term)}
         bare = self.truth(work.bare)
         given = self._measures() | ({} if bare else self._cells())
-        return Witness(self._verdict(old), self._verdict(new), given, noise, bare)
+        tied = self.truth(work.any(left == right for left, right in work.edges))
+        return Witness(self._verdict(old), self._verdict(new), given, noise, bare, tied)
 
     def _polish(self) -> None:
         work = self.work

@@ -2,16 +2,17 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Hashable, Mapping
 from functools import cached_property
 from itertools import permutations
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import z3
 
 from aesml_compiler.features import REFERRING_FLAGS
 from aesml_compiler.ir import Expression, Name, Spec
-from aesml_compiler.meaning import form
+from aesml_compiler.meaning import definition, fit_form, form
 from aesml_compiler.proofs.logic import Term, Value, size
 from aesml_compiler.proofs.work import Work
 
@@ -112,7 +113,7 @@ class Verdict:
         audience = self.spec.audience
         if audience.aggregate != "lexicographic":
             return [*self.members, *audience.panels]
-        return list(audience.priority) or sorted(self.members, key=lambda name: -self.members[name].credence)
+        return list(audience.priority)
 
     @cached_property
     def quorate(self) -> Term:
@@ -177,11 +178,11 @@ class Verdict:
             return z3.If(self.reaches, score - error, score + error)
 
         if spec.audience.aggregate == "summative":
-            others = [moved(self.score.term, work.error(self._audience, self._combined(noise)))]
+            others = [moved(self.score.term, work.error(self._taste, self._combined(noise)))]
         else:
             others = []
             for name, member in self.members.items():
-                error = work.error((form(member.covector()), self._setting), noise[name])
+                error = work.error(self._weighed(member.covector()), noise[name])
                 others.append(self._combined(self.scores | {name: moved(self.scores[name], error)}))
         work.edges += [(other, self.threshold) for other in others]
         return z3.And(self.quorate, work.any((other >= self.threshold) != self.reaches for other in others))
@@ -225,8 +226,20 @@ class Verdict:
             self._setting,
         )
 
+    @property
+    def _taste(self) -> Hashable:
+        """All that the error of a declared, summative score depends on."""
+        if self.recusals:
+            return self._audience
+        total = sum(member.credence for member in self.members.values())
+        weights: Counter[str] = Counter()
+        for member in self.members.values():
+            weights.update({f: weight * member.credence / total for f, weight in member.covector().items()})
+        return self._weighed(weights)
+
+    def _weighed(self, covector: Mapping[str, Any]) -> Hashable:
+        return frozenset((f, weight, definition(self.spec, f)) for f, weight in covector.items() if weight)
+
     @cached_property
     def _setting(self) -> Hashable:
-        """All that a fit depends on, besides the ratings and the manifold."""
-        spec = self.spec
-        return spec.norms.compare, form(spec.channels.axes), form(spec.corpus.priors)
+        return fit_form(self.spec)

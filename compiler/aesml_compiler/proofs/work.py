@@ -16,11 +16,9 @@ import z3
 
 from aesml_compiler import features
 from aesml_compiler.ir import Name, Spec
-from aesml_compiler.meaning import form
+from aesml_compiler.meaning import definition, form
 from aesml_compiler.proofs.logic import Logic, Term, Value, size
 
-EXTREME = 5
-FEW_UNITS = 32
 _RANGES: dict[str, tuple[float, float | None]] = {
     **dict.fromkeys(("kl", "bhattacharyya", "mahal_mean", "kl_reverse", "fisher_cov"), (0, None)),
     **dict.fromkeys(("total_variance", "pair_sim_std", "step_mean", "step_std"), (0, None)),
@@ -58,7 +56,7 @@ class Work(Logic):
         self.bare = z3.Bool("bare", self.context)
         self.cells: dict[str, dict[Hashable, Cell]] = defaultdict(dict)
         self.measures: dict[str, dict[Meaning, Term]] = defaultdict(dict)
-        """By name, as a spec spells it, and then by meaning, for two specs may measure one name differently."""
+        """By name and then by meaning, for two specs may measure one name differently."""
         self.noise: dict[str, Term] = {}
         self._opaque: dict[Hashable, Term] = {}
         self._realistic: list[Term] = []
@@ -81,7 +79,7 @@ class Work(Logic):
                 low, high = (
                     _RANGES.get(key.rpartition(".")[2], (None, None)) if root == "value" else (0, None)
                 )
-                meaning = Meaning(_definition(spec, key))
+                meaning = Meaning(definition(spec, key))
                 return Value(self._present((spelled, meaning)), self._measure(spelled, meaning, low, high))
             case "nearest":
                 return Value(self.true, self._measure(spelled, ONLY, -1, 1))
@@ -116,7 +114,7 @@ class Work(Logic):
         return self.sum(self.number(weight) * self.noise[feature] for feature, weight in covector.items())
 
     def error(self, key: Hashable, noise: Term) -> Term:
-        """The standard error of the score that `key` stands for. A proof knows only that it is not negative."""
+        """The standard error of a score. A proof knows only that it is not negative."""
         error = size(self.opaque(("error", key)))
         self._realistic.append(error == size(noise))
         return error
@@ -132,7 +130,7 @@ class Work(Logic):
     def certain(self) -> list[Term]:
         """The definitions, and the link between a flag and what was read of the measurements behind it."""
         beyond = [
-            size(term) > EXTREME
+            size(term) > features.EXTREME
             for feature in features.STANDARD
             for meaning, term in self.measures.get(f"z.{feature}", {}).items()
             if meaning.against == "whole_corpus"
@@ -156,7 +154,7 @@ class Work(Logic):
             if root == "percentile" and f"z.{feature}" in self.measures:
                 conditions.append(self.measure(name) == self._percentile(self.measure(f"z.{feature}")))
         if "flag.few_units" in self.measures and "units" in self.measures:
-            conditions.append(self.measure("flag.few_units") == (self.measure("units") < FEW_UNITS))
+            conditions.append(self.measure("flag.few_units") == (self.measure("units") < features.FEW_UNITS))
         return None if self.doubts else conditions
 
     def measure(self, name: str) -> Term:
@@ -212,11 +210,7 @@ class Work(Logic):
         return z3.If(z < _NORMAL[0][0], 0, term)
 
 
-def _definition(spec: Spec, feature: str) -> Hashable:
-    return form(spec.channels.axes.get(feature) or spec.corpus.priors.get(feature.partition(".")[0]))
-
-
 def _standing(spec: Spec, feature: str) -> Meaning:
     """What a feature's z and percentile mean: its definition, and what it is compared with."""
     whole = feature in spec.channels.axes or spec.corpus.strata == "none"
-    return Meaning(_definition(spec, feature), "whole_corpus" if whole else spec.norms.compare)
+    return Meaning(definition(spec, feature), "whole_corpus" if whole else spec.norms.compare)

@@ -1,0 +1,1 @@
+"""Two specs put to the same works, or to those in a decision log."""
