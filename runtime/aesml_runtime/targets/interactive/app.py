@@ -57,6 +57,7 @@ def make_app(evaluator: Evaluator, serving: Serving, log: Path | None, works: Se
         with held:
             yield
 
+    Edits.model_rebuild()  # FastAPI warns of a model whose building is still deferred
     app = guarded_app(serving, "erisml-aes: the committee's page", lifespan=lifespan)
     app.add_middleware(Hardened)
     app.mount("/static", StaticFiles(directory=Path(__file__).with_name("static")))

@@ -30,7 +30,7 @@ class Sound(NamedTuple):
 
 
 def sound(track: Path, blind: bool, copy: Path) -> Sound:
-    """The file itself where a browser plays it. Otherwise, or if its tags must stay unseen, a plain `copy`."""
+    """The file itself where a browser plays it. Otherwise, or to hide its tags, a plain `copy`."""
     if not blind and track.suffix.lower() in PLAYABLE:
         return Sound(track, PLAYABLE[track.suffix.lower()])
     from aesml_runtime.works.audio import read_clip

@@ -1,0 +1,64 @@
+import shutil
+
+import numpy as np
+import pytest
+
+import erisml_aes
+from tests.support import cloud, read_table, simulate, write_table
+
+QUIET = [
+    "--disable-background-networking",
+    "--disable-component-update",
+    "--disable-sync",
+    "--disable-quic",
+    "--no-first-run",
+]
+
+
+@pytest.fixture(scope="package")
+def committee(tmp_path_factory):
+    """A simulated institution, with its `evaluator` and a `newcomer` to upload."""
+    made = simulate(tmp_path_factory.mktemp("committee"), extra="ethics E { private: work.email; }")
+    rows = read_table(made.offers)
+    rows[0]["title"] = "<b>x</b>"
+    write_table(made.offers, rows)
+    made.spec.write_text("// Adopted in May.\n" + made.spec.read_text())
+    made.evaluator = erisml_aes.compile(made.spec, target="interactive")
+    made.newcomer = made.folder / "newcomer.npy"
+    np.save(made.newcomer, cloud(np.random.default_rng(5), 1))
+    return made
+
+
+@pytest.fixture(scope="module")
+def browser():
+    if not (program := shutil.which("chromium")):
+        pytest.skip("needs `chromium` on PATH")
+    from playwright.sync_api import sync_playwright
+
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=program, args=QUIET)
+
+
+@pytest.fixture
+def visit(browser):
+    """Open a client's server. Any error on the page, or request elsewhere, fails the test."""
+    faults, contexts = [], []
+
+    def opened(client, **device):
+        address = str(client.base_url)
+        contexts.append(browser.new_context(base_url=address, **device))
+        page = contexts[-1].new_page()
+        page.on("pageerror", lambda error: faults.append(error))
+        page.on("console", lambda line: "Content Security Policy" in line.text and faults.append(line.text))
+        page.on(
+            "request",
+            lambda sent: sent.url.startswith((address, "data:", "blob:")) or faults.append(sent.url),
+        )
+        page.goto("/")
+        page.get_by_text("Declared policy:").wait_for()
+        return page
+
+    yield opened
+    for context in contexts:
+        context.close()
+    assert not faults

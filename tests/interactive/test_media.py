@@ -1,0 +1,126 @@
+"""Pictures, texts and tracks, through real encoders, on the page and in the report."""
+
+import re
+from pathlib import Path
+
+import pytest
+from playwright.sync_api import expect
+
+import erisml_aes
+from examples import generate
+from tests.interactive.meetings import meeting
+from tests.reports.documents import page as read
+from tests.reports.documents import words
+from tests.support import read_table, write_table
+
+SPEC = """aesml: 1;
+corpus C {{ modality: {}; works: "few.csv"; steward: "The board"; rationale: "Generated."; strata: none; }}
+encoder E {{ {} }}
+channels S {{ version: 1; basis: 8; }}
+audience A {{ member Only {{ weights {{ divergence: 1; }} }} }}
+norms N {{ threshold: 0; }}
+ethics F {{ blind: {}; }}
+audit M {{ formats: html, markdown; }}
+"""
+
+
+def institution(folder, corpus, offers, modality, encoder):
+    """Two offers, and a function that compiles for a corpus of twelve."""
+    write_table(folder / "few.csv", read_table(folder / corpus)[:12])
+    two = write_table(folder / "two.csv", read_table(folder / offers)[:2])
+
+    def compiled(blind):
+        (folder / "policy.aesml").write_text(SPEC.format(modality, encoder, str(blind).lower()))
+        evaluator = erisml_aes.compile(folder / "policy.aesml")
+        evaluator.decide(two, log=False, output="results")
+        return evaluator
+
+    return two, compiled
+
+
+@pytest.fixture(scope="module")
+def press(tmp_path_factory):
+    folder = generate.manuscripts(tmp_path_factory.mktemp("press"))
+    model = 'model: "sentence-transformers/all-MiniLM-L6-v2"; sample: 32;'
+    return institution(folder, "backlist.csv", "submissions.csv", "text", model)
+
+
+@pytest.fixture(scope="module")
+def radio(tmp_path_factory):
+    folder = generate.tracks(tmp_path_factory.mktemp("radio"))
+    return institution(folder, "catalogue.csv", "new.csv", "audio", "model: spectral;")
+
+
+def test_pictures_are_shown_with_their_unusual_patches(tmp_path, visit):
+    model = 'model: "facebook/dinov2-small"; patches: 36; precision: float32;'
+    offers, compiled = institution(
+        generate.paintings(tmp_path), "collection.csv", "offers.csv", "image", model
+    )
+    with meeting(compiled(blind=False), offers) as client:
+        page = visit(client)
+        picture = page.locator("#gallery img").first
+        assert picture.evaluate("async picture => (await picture.decode(), picture.naturalWidth)") > 200
+        picture.click()
+        expect(page.locator(".patches .patch")).to_be_visible()
+        expect(page.locator(".nearest img")).to_have_count(3)
+    assert (
+        len(read("results/report.html").xpath("//article//img[starts-with(@src, 'data:image/jpeg')]")) == 10
+    )
+
+
+def test_a_text_can_be_read_from_its_unusual_passages(press, visit):
+    offers, compiled = press
+    with meeting(compiled(blind=False), offers) as client:
+        page = visit(client)
+        page.locator("#gallery a").first.click()
+        quoted = page.locator(".passages blockquote").nth(1).inner_text()[:40]
+        with page.expect_popup() as popup:
+            page.get_by_role("link", name="Unusual passage 2").click()
+        expect(popup.value.locator(":target + p")).to_contain_text(quoted)
+    report = words(read("results/report.html"))
+    assert quoted in report and "% of its usual pace" in report
+
+
+def test_a_blind_reading_shows_no_word_of_the_text(press):
+    offers, compiled = press
+    with meeting(compiled(blind=True), offers) as client:
+        rows = read_table(offers)
+        text = (offers.parent / rows[0]["path"]).read_text()
+        client.post(
+            "/works", files={"file": ("m101 by Generator 17.txt", text + "\nThe end.")}
+        ).raise_for_status()
+        assert client.get("/works/0/text").status_code == 404
+        shown = client.get("/").text + "".join(
+            client.post(f"/works/{i}/view", json={}).text for i in range(3)
+        )
+    shown += Path("results/report.html").read_text() + Path("results/report.md").read_text()
+    assert "of its usual pace" in shown and not re.search(r"Generator|\bm[01]\d\d\b|\(generated\)", shown)
+    assert not any(paragraph[:30] in shown for paragraph in text.split("\n\n"))
+
+
+def test_a_track_plays_from_an_unusual_moment_and_on_through_a_what_if(radio, visit):
+    offers, compiled = radio
+    with meeting(compiled(blind=False), offers) as client:
+        page = visit(client)
+        page.locator("#gallery a").first.click()
+        moment = page.get_by_role("button", name="Unusual at").last
+        moment.click()
+        page.get_by_role("slider", name="Threshold").fill("0.5")
+        expect(page.locator("#view")).to_contain_text("This is a what-if")
+        expect(page.locator("audio")).to_have_js_property("readyState", 4)
+        assert (
+            page.locator("audio").evaluate("track => track.currentTime")
+            >= float(moment.get_attribute("data-seek"))
+            > 0
+        )
+
+
+def test_a_blind_track_is_sent_without_its_tags(radio):
+    offers, compiled = radio
+    track = (offers.parent / read_table(offers)[0]["path"]).read_bytes()
+    tag = b"LIST\x1a\0\0\0INFOIART\x0e\0\0\0Generator 17\0\0"
+    tagged = b"RIFF" + (len(track) + len(tag) - 8).to_bytes(4, "little") + track[8:] + tag
+    with meeting(compiled(blind=True)) as client:
+        client.post("/works", files={"file": ("a.wav", tagged)}).raise_for_status()
+        sent = client.get("/works/0/sound").content
+    assert sent.startswith(b"RIFF") and len(sent) > len(track) and b"Generator" not in sent

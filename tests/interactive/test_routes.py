@@ -1,0 +1,126 @@
+import io
+import zipfile
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+
+import erisml_aes
+from aesml_grammar.errors import AesmlError
+from aesml_runtime.targets.interactive import meeting as meetings
+from tests.interactive.meetings import LOG, logged, meeting
+from tests.support import command, simulate
+
+RULING = {"verdict": "reject", "by": "The chair", "because": "It is <i>too</i> large."}
+
+
+def upload(client, content, name="new.npy", **columns):
+    return client.post("/works", files={"file": (name, content)}, data={"artist": "Generator 99", **columns})
+
+
+def test_the_records_are_a_batchs_and_are_logged(committee):
+    with meeting(committee.evaluator, committee.offers) as client:
+        records = client.get("/records").json()
+    assert records == committee.evaluator.decide(committee.offers, log=False)
+    assert logged("decision") == [(record["id"], record["verdict"]) for record in records]
+
+
+@pytest.mark.parametrize(
+    "edits",
+    [
+        {"threshold": -0.3, "credence": {"Trustees": 7}, "weights": {"Trustees": {"trajectory": 0.35}}},
+        {"aggregate": "lexicographic", "priority": ["Trustees", "Curators"], "tolerance": 0.2},
+    ],
+)
+def test_a_what_if_is_what_its_proposal_decides_and_is_never_logged(committee, edits):
+    with meeting(committee.evaluator, committee.offers) as client:
+        before = logged()
+        supposed = client.post("/what-if", json=edits).json()
+        assert "This is a what-if" in client.post("/works/3/view", json=edits).text
+        archive = zipfile.ZipFile(io.BytesIO(client.post("/proposal", json=edits).content))
+        assert logged() == before and not client.post("/what-if", json={}).json()["what_if"]
+    (proposed := committee.folder / "proposed.aesml").write_bytes(archive.read("policy.aesml"))
+    records = erisml_aes.compile(proposed).decide(committee.offers, log=False)
+    assert supposed["standings"] == ["selected" if r["selected"] else r["verdict"] for r in records]
+    assert supposed["standings"] != supposed["declared"] and proposed.read_text().startswith(
+        "// Adopted in May."
+    )
+    changes = archive.read("changes.md").decode()
+    pairs = zip(records, supposed["standings"], supposed["declared"], strict=True)
+    assert all((record["id"] in changes) == (now != was) for record, now, was in pairs)
+    assert archive.read("policy.aesml.diff").startswith(b"--- a/policy.aesml\n+++ b/policy.aesml\n@@")
+
+
+def test_a_change_that_would_not_compile_is_shown_but_cannot_be_proposed(tmp_path):
+    made = simulate(tmp_path, norms="threshold: 0; balance: 0.6;")
+    edits = {"weights": {"Curators": {"divergence": 1}}}
+    with meeting(erisml_aes.compile(made.spec), made.offers) as client:
+        assert "`balance` allows" in client.post("/what-if", json=edits).json()["fault"]
+        assert "`balance` allows" in client.post("/proposal", json=edits).json()["detail"]
+        assert "no change" in client.post("/proposal", json={"threshold": 0}).json()["detail"]
+
+
+def test_uploads_are_logged_once_each_and_the_log_replays(committee):
+    content, other = (
+        committee.newcomer.read_bytes(),
+        (committee.folder / "offers/offers-001.npy").read_bytes(),
+    )
+    with meeting(committee.evaluator) as client, ThreadPoolExecutor(3) as pool:
+        assert client.get("/").status_code == 200 and client.get("/records").json() == []
+        assert client.post("/what-if", json={"threshold": 1}).json()["standings"] == []
+        again = pool.map(
+            lambda _: upload(client, content, email="secret@example.org").json()["index"], range(3)
+        )
+        assert list(again) == [0, 0, 0]
+        assert upload(client, other).json()["record"]["id"] == "new.npy (2)"
+        assert upload(client, b"junk", "junk.npy").json()["record"]["verdict"] == "decline"
+        assert "Declined" in client.post("/works/2/view?beside=0", json={}).text
+        assert "secret@" not in client.get("/records").text + client.post("/works/0/view", json={}).text
+    assert [id for id, _ in logged("decision")] == ["new.npy", "new.npy (2)", "junk.npy"]
+    command("audit", "replay", LOG)
+
+
+def test_a_ruling_is_logged_and_shown_at_the_next_meeting_on_that_work_only(committee):
+    with meeting(committee.evaluator, committee.offers) as client:
+        assert client.post("/works/2/ruling", json=RULING | {"because": " "}).status_code == 422
+        assert client.post("/works/2/ruling", json=RULING).status_code == 200
+    assert logged("ruling") == [("offers-002", "reject")]
+    with meeting(committee.evaluator, committee.offers) as client:
+        assert "It is &lt;i&gt;too&lt;/i&gt; large." in client.post("/works/2/view", json={}).text
+    with meeting(committee.evaluator) as client:
+        upload(client, committee.newcomer.read_bytes(), id="offers-002")
+        assert "The chair" not in client.post("/works/0/view", json={}).text
+
+
+def test_without_a_log_the_page_says_so_and_takes_no_ruling(committee):
+    with meeting(committee.evaluator, committee.offers, log=None) as client:
+        assert "Nothing is being logged" in client.get("/").text
+        assert "keeps no log" in client.post("/works/0/ruling", json=RULING).json()["detail"]
+    assert not LOG.exists()
+
+
+def test_strangers_and_bad_requests_are_refused(committee):
+    with meeting(committee.evaluator, committee.offers) as client:
+        before = logged()
+        assert client.get("/records", headers={"host": "example.org"}).status_code == 403
+        assert (
+            client.post("/works/0/ruling", json=RULING, headers={"origin": "http://example.org"}).status_code
+            == 403
+        )
+        for path in ("/works/20/picture", "/works/-1/text", "/works/0/sound", "/works/0/text"):
+            assert client.get(path).status_code == 404
+        assert client.post("/works/0/view?beside=20", json={}).status_code == 404
+        for edits in (
+            {"threshold": "high"},
+            {"credence": {"Nobody": 1}},
+            {"weights": {"Trustees": {"kll": 1}}},
+        ):
+            assert client.post("/what-if", json=edits).status_code == 422
+        assert "holds no file" in client.post("/works", data={"artist": "Generator 99"}).json()["detail"]
+        policy = client.get("/").headers["content-security-policy"]
+        assert "default-src 'none'" in policy and "unsafe" not in policy and logged() == before
+
+
+def test_too_many_works_are_refused(committee, monkeypatch):
+    monkeypatch.setattr(meetings, "MOST_WORKS", 5)
+    with pytest.raises(AesmlError, match="at most 5 works"), meeting(committee.evaluator, committee.offers):
+        pass

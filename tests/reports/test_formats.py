@@ -1,0 +1,163 @@
+import math
+import re
+from collections import Counter
+from pathlib import Path
+from types import SimpleNamespace
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from markdown_it import MarkdownIt
+from pyarrow import parquet
+
+from aesml_runtime import evaluator as evaluating
+from aesml_runtime.reports import escaping, report, tally
+from tests.reports.documents import AWKWARD, batch, page, words
+from tests.support import json_lines, read_table
+
+EVERY = "formats: html, markdown, csv, parquet;"
+
+
+@pytest.fixture(scope="module")
+def run(tmp_path_factory):
+    def change(rows):
+        for row, title in zip(rows, AWKWARD, strict=False):
+            row["title"] = title
+        rows[-1]["path"], rows[-2]["artist"] = "missing.npy", ""
+
+    folder = tmp_path_factory.mktemp("formats")
+    ethics = "ethics E { protected: work.year; private: work.email; }"
+    records = batch(folder, folder / "out", offers=20, change=change, audit=EVERY, extra=ethics)
+    return SimpleNamespace(out=folder / "out", records=records, html=page(folder / "out/report.html"))
+
+
+def test_the_records_are_written_in_input_order(run):
+    assert json_lines((run.out / "results.jsonl").read_text(encoding="utf-8")) == run.records
+
+
+@pytest.mark.parametrize("name", ["report.html", "report.md"])
+def test_titles_stay_text(run, name):
+    tree = page(run.out / name)
+    assert set(AWKWARD) <= {words(heading) for heading in tree.iter("h3")}
+    assert set(AWKWARD) <= {words(cell) for cell in tree.xpath("//td | //th/a")}
+    assert not tree.xpath("//script | //b | //img")
+    assert "It does not measure quality" in words(tree)
+
+
+def test_the_report_needs_no_other_file_and_its_links_lead_somewhere(run):
+    ids = {f"#{id}" for id in run.html.xpath("//@id")}
+    assert all(link in ids or link.startswith("data:") for link in run.html.xpath("//@href | //@src"))
+
+
+def test_the_glance_gives_the_counts_and_the_shortlist_first(run):
+    counts = Counter(record["verdict"] for record in run.records)
+    picks = sorted((r for r in run.records if r["selected"]), key=lambda r: -r["judgment"]["score"])
+    shown = [int(words(figure)) for figure in run.html.xpath("//dl[@class='figures']//dd")]
+    assert shown == [counts["accept"], len(picks), counts["refer"], counts["reject"], 1]
+    sections = run.html.xpath("//article/header//code/text()")
+    assert picks and sections[: len(picks)] == [record["id"] for record in picks] and len(sections) == 20
+
+
+def test_a_section_holds_its_own_records_explanation(run):
+    for record in run.records:
+        [section] = run.html.xpath("//article[header//code = $id]", id=record["id"])
+        text = words(section)
+        assert all(reason["text"].replace("`", "") in text for reason in record["reasons"])
+        if explanation := record["explanation"]:
+            assert explanation["attribution"]["text"] in text and explanation["uncertainty"]["text"] in text
+            assert all(disagreement["text"] in text for disagreement in record["judgment"]["disagreements"])
+            [row] = section.xpath(".//table[starts-with(caption, 'Percentiles')]/tr[th/code = 'kl']")
+            percentile = record["evaluation"]["features"]["kl"]["percentile"]
+            assert words(row) == f"How surprising it is to the collection kl{percentile:.0f}"
+            [bar] = row.xpath(".//line[@class='error']")
+            assert (
+                float(bar.get("x1")[:-1])
+                <= float(row.find(".//circle").get("cx")[:-1])
+                <= float(bar.get("x2")[:-1])
+            )
+
+
+def test_other_rules_and_decisive_members_are_counted(run):
+    judged = [record for record in run.records if record["judgment"]]
+    rawlsian = [record["judgment"]["alternatives"]["rawlsian"]["verdict"] for record in judged]
+    changed = sum(verdict != record["verdict"] for verdict, record in zip(rawlsian, judged, strict=True))
+    cells = run.html.xpath("//tr[th = 'rawlsian']/td[@class='number']/text()")
+    assert changed and list(map(int, cells)) == [*map(rawlsian.count, ("accept", "refer", "reject")), changed]
+    decisive = sum("Curators" in record["judgment"]["decisive"] for record in judged)
+    assert run.html.xpath("//tr[th = 'Curators' and td = 'declared']/td/text()")[3] == f"{decisive} of 19"
+    assert "Parity on year is" in words(run.html)
+
+
+def test_parquet_holds_the_records_values_untouched(run):
+    rows = parquet.read_table(run.out / "results.parquet").to_pylist()
+    assert [row["title"] for row in rows[: len(AWKWARD)]] == AWKWARD
+    for row, record in zip(rows[:-1], run.records, strict=False):
+        assert (row["id"], row["verdict"], row["selected"]) == (
+            record["id"],
+            record["verdict"],
+            record["selected"],
+        )
+        assert row["score.Trustees"] == record["judgment"]["members"]["Trustees"]
+        assert row["z.kl"] == record["evaluation"]["features"]["kl"]["z"]
+        assert math.isclose(sum(v or 0 for k, v in row.items() if k.startswith("carried.")), row["score"])
+    assert rows[-1]["verdict"] == "decline" and rows[-1]["score"] is None and rows[-1]["z.kl"] is None
+
+
+def test_csv_holds_no_formula_and_keeps_negative_numbers(run):
+    assert (run.out / "results.csv").read_bytes().startswith(b"\xef\xbb\xbf")
+    rows = read_table(run.out / "results.csv")
+    titles = [row["title"] for row in rows]
+    assert (titles[0], titles[1], titles[6], titles[7]) == ("'=1+1", "<b>x</b>", "'- Ünï 漢字", "'@SUM(A1)")
+    scores = [record["judgment"]["score"] for record in run.records[:-1]]
+    assert [float(row["score"]) for row in rows[:-1]] == scores and min(scores) < 0
+    assert escaping.cell("a;=1+1") == "a;'=1+1"
+
+
+def test_a_private_value_is_in_no_file(run):
+    assert not any(b"@example.org" in file.read_bytes() for file in run.out.iterdir())
+
+
+@given(st.text(st.sampled_from(list("\\`*_[]()<>|~#&;!-+=.:/ \n12ab"))))
+def test_escaped_markdown_reads_back_as_the_same_text(text):
+    tokens = MarkdownIt().enable(["table", "strikethrough"]).parse(escaping.markdown(text))
+    assert [token.type for token in tokens] in ([], ["paragraph_open", "inline", "paragraph_close"])
+    parts = [child for token in tokens for child in token.children or ()]
+    assert all(part.type == "text" for part in parts)
+    assert "".join(part.content for part in parts) == " ".join(text.split())
+
+
+def test_a_large_batch_is_whole_in_the_tables_and_says_what_the_report_leaves_out(tmp_path, monkeypatch):
+    monkeypatch.setattr(evaluating, "CHUNK", 7)
+    monkeypatch.setattr(tally, "LISTED", 9)
+    monkeypatch.setattr(report, "DETAILED", 5)
+    records = batch(tmp_path, offers=30, audit=EVERY)
+    ids = [record["id"] for record in records]
+    assert [row["id"] for row in read_table(Path("results/results.csv"))] == ids
+    assert parquet.read_table("results/results.parquet")["id"].to_pylist() == ids
+    for name in ("report.html", "report.md"):
+        assert "details 5 of the 30 works, the shortlist first, and lists 9" in words(page(f"results/{name}"))
+    sections = page("results/report.html").xpath("//article/header//code/text()")
+    assert len(sections) == 5 and {record["id"] for record in records if record["selected"]} <= set(sections)
+
+
+def test_a_blind_report_names_no_maker_title_or_corpus_work(tmp_path):
+    letter = {
+        "letter.txt": "{{ id }} {{ title }} {{ work }}",
+        "own.txt": "{{ records | map(attribute='work') | list }}",
+    }
+    audit = 'formats: html, markdown, csv; letter: "letter.txt"; template: "own.txt";'
+    batch(tmp_path, templates=letter, audit=audit, extra="ethics E { blind: true; }")
+    shown = [*Path("results").glob("report.*"), Path("results/own.txt"), *Path("results/letters").iterdir()]
+    assert len(shown) == 15
+    for file in [*shown, Path("results/results.csv")]:
+        assert not re.search(
+            r"Generator|Study|offers-|corpus-\d", file.name + file.read_text(encoding="utf-8")
+        )
+
+
+def test_a_work_from_which_all_are_recused_has_a_section_without_a_score(tmp_path):
+    audience = 'member Only { weights { kl: 1; } recuse: work.genre == "north"; }'
+    records = batch(tmp_path, audience=audience, audit=EVERY)
+    assert records[0]["judgment"]["score"] is None
+    [section] = page("results/report.html").xpath("//article[header//code = 'offers-000']")
+    assert "Referred" in words(section) and "Only (recused)" in words(section)
