@@ -137,6 +137,11 @@ def test_large_pools_keep_every_limit(limits):
     assert lacking == 0 and (size == case.select or size > 4000)
     assert spread(tensors, selection.order) < case.diversity + 0.02
     assert "heuristic" in selection.notes[-1]
+    scores = case.policy.judge(tensors).score
+    for score, why, omission in zip(scores, selection.why, selection.omissions, strict=True):
+        if omission:
+            assert why != "rank" or score < scores[selection.order[-1]]
+            assert omission.needed is None or omission.needed >= score
 
 
 def test_limits_bind_the_final_set_only():

@@ -149,7 +149,7 @@ def omitted(omission: Omission, score: float, streamed: bool, banded: bool) -> s
     if streamed or kind in ("copy", "unknown"):
         return text
     if omission.needed is None:
-        return text + " No pick was found whose place it could take, whatever its score."
+        return text + " No score was found that would have won it a place."
     needed = figure(omission.needed, score)
     if banded:
         return text + f" It needed to outrank, member by member, a pick that scored {needed}."

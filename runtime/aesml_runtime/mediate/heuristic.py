@@ -18,7 +18,16 @@ FEW = 256
 
 
 def approximated(problem: Problem, greedy: np.ndarray) -> np.ndarray:
-    picks, appeal = _priced(problem, greedy)
+    picks, appeals = _priced(problem, greedy)
+    found = []
+    for appeal in appeals:
+        found.append(_refined(problem, picks, appeal))
+        if problem.worth(found[-1])[:2] >= problem.worth(picks)[:2]:
+            break
+    return max(found, key=problem.worth)
+
+
+def _refined(problem: Problem, picks: np.ndarray, appeal: np.ndarray) -> np.ndarray:
     if len(picks) > FEW or len(problem) < 2000:
         return _improved(problem, _diversified(problem, picks, appeal))
     ranks = _shortlist(problem, picks, appeal)
@@ -43,15 +52,16 @@ def _bisect(enough: Callable[[float], bool], steps: int) -> None:
         low, high = (low, middle) if enough(10**middle) else (middle, high)
 
 
-def _priced(problem: Problem, greedy: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """The best set found under the quotas, and the appeal by which it was ordered."""
+def _priced(problem: Problem, greedy: np.ndarray) -> tuple[np.ndarray, list[np.ndarray]]:
+    """The best set found under the quotas, and the appeal by which it was ordered, followed by thriftier
+    ones for when diversity makes that one unaffordable."""
     merit, limits = _standard(problem.merit), problem.limits
     cost = problem.works.amounts @ (1 / np.maximum(limits.ceilings, 1e-9))
     for groups, cap in problem.crowds if len(problem.crowds) > 1 else ():
         # Where quotas cross, a work of two crowded groups shuts out more than others do.
         cost += np.minimum(np.bincount(groups)[groups] / cap, problem.most) / len(problem)
     if not np.ptp(cost):
-        return greedy, merit
+        return greedy, [merit]
     cost = _standard(cost)
     found = [(greedy, merit), (problem.fill(_best_first(-cost)), 1e-6 * merit - cost)]
     aim = max(problem.worth(picks)[:2] for picks, _ in found)
@@ -65,7 +75,8 @@ def _priced(problem: Problem, greedy: np.ndarray) -> tuple[np.ndarray, np.ndarra
         return problem.worth(picks)[:2] >= aim and np.array_equal(picks, unpriced)
 
     _bisect(enough, 9)
-    return max(found, key=lambda one: problem.worth(one[0]))
+    picks, appeal = max(found, key=lambda one: problem.worth(one[0]))
+    return picks, [appeal, _standard(appeal) - cost, 0.1 * merit - cost] if len(picks) <= FEW else [appeal]
 
 
 def _shortlist(problem: Problem, picks: np.ndarray, appeal: np.ndarray) -> np.ndarray:
@@ -96,7 +107,7 @@ def _diversified(problem: Problem, picks: np.ndarray, appeal: np.ndarray) -> np.
         return diverse
 
     if len(found[0]) == len(widest):
-        _bisect(enough, 7)
+        _bisect(enough, 9 if size <= FEW else 7)
     return max(found, key=problem.worth)
 
 

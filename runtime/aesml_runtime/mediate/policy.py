@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections import Counter
 from collections.abc import Iterator, Mapping
 from difflib import get_close_matches
 from fractions import Fraction
@@ -11,7 +10,7 @@ import numpy as np
 
 from aesml_compiler import ir
 from aesml_compiler.advice import listed
-from aesml_compiler.features import BLENDS, JUDGMENT_FLAGS, blend, channel_of
+from aesml_compiler.features import BLENDS, JUDGMENT_FLAGS, blend, heaviest_channel
 from aesml_compiler.ir import Expression, Spec, names
 from aesml_grammar.errors import AesmlError
 from aesml_runtime.mediate.aggregation import Voting
@@ -113,15 +112,11 @@ class Policy:
                 )
         if norms.balance is not None:
             declared = member.origin == "declared"
-            shares: Counter[str] = Counter()
-            for key, weight in (
-                self.spec.audience.members[member.name].normalised() if declared else weighted
-            ).items():
-                shares[channel_of(key)] += abs(weight)
-            channel, share = shares.most_common(1)[0]
+            weights = self.spec.audience.members[member.name].normalised() if declared else weighted
+            channel, share = heaviest_channel(weights)
             if share > norms.balance + 1e-12:
                 yield (
-                    f"{who} puts {float(share):.1%} of its weight on `{channel}`, "
+                    f"{who} puts {share:.1%} of its weight on `{channel}`, "
                     f"but `balance` allows {norms.balance:.1%}",
                     "move weight to another channel, or raise `balance`",
                 )

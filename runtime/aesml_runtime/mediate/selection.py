@@ -162,14 +162,15 @@ def _omissions(problem: Problem, picks: np.ndarray) -> Iterator[Omission]:
         rivals = np.vstack([*kin, np.broadcast_to(lowest, (len(lowest), len(ranks)))])
         found = np.vstack([tally.exchange(works, near, out) for out in (*kin, lowest)])
         copied = cause == 0
-        if size < problem.seats:
-            cause[(cause == FITS) & (limits.distance > 0)] = limits.diversity
-        else:
+        if size == problem.seats:
             cause = found[-1].copy()
-        cause[((found == limits.diversity) & (picks[rivals] > ranks)).any(0)] = limits.diversity
+        below = picks[rivals] > ranks
+        # Where nothing is in the way, the heuristic has passed it over to make room under this limit.
+        cause[cause == FITS] = limits.diversity if limits.distance else limits.diversity - 1
+        cause[((found == limits.diversity) & below).any(0)] = limits.diversity
         cause[(size == problem.seats) & (ranks > picks[-1])] = FITS
         cause[copied] = 0
-        displaced = np.where((found == FITS) & ~copied, rivals, -1).max(0)
+        displaced = np.where((found == FITS) & ~below & ~copied, rivals, -1).max(0)
         yield from (
             Omission(causes[c], scores[d]) for c, d in zip(cause.tolist(), displaced.tolist(), strict=True)
         )
