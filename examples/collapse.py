@@ -23,7 +23,7 @@ from scipy.spatial.distance import pdist
 import erisml_aes
 
 GENRES = ("ambient", "blues", "choral", "dub", "folk", "techno")
-TRACKS, DAYS, A_DAY = 900, 10, 10
+TRACKS, DAYS, A_DAY, WINDOW = 900, 10, 10, 30
 SPEC = """aesml: 1;
 corpus Library {{
   modality: audio;
@@ -35,7 +35,7 @@ corpus Library {{
 encoder Given {{ model: precomputed; }}
 channels Standard {{ version: 1; basis: 8; }}
 audience Service {{ member Director {{ weights {{ coherence: 1; }} }} }}
-norms Playlist {{ threshold: 0; compare: whole_corpus; window: 100; {diversity} }}
+norms Playlist {{ threshold: 0; compare: whole_corpus; window: {window}; {diversity} }}
 audit Playout {{}}
 """
 
@@ -70,16 +70,17 @@ def recommend(address: str, wish: dict) -> list[int]:
 def listen(folder: Path, name: str, diversity: str) -> list[tuple[float, str]]:
     """For each day, the diversity of the last three days' tracks, and the genre heard most."""
     spec = folder / f"{name}.aesml"
-    spec.write_text(SPEC.format(diversity=diversity))
+    spec.write_text(SPEC.format(window=WINDOW, diversity=diversity))
     corpus = erisml_aes.compile(spec, target="streaming", output=folder / name).build.corpus
     random = np.random.default_rng(1)
     liking = (np.arange(TRACKS) % len(GENRES) == 0) + random.normal(0, 0.3, TRACKS)
-    heard, days = list(range(2 * len(GENRES))), []
+    known = 2 * len(GENRES)
+    heard, days = list(range(known)), []
     with service(folder / name) as address:
         for _ in range(DAYS):
             ratings = {str(track): liking[track] for track in heard}
             heard += recommend(address, {"k": A_DAY, "listener": "one", "ratings": ratings})
-            recent = heard[-3 * A_DAY :]
+            recent = heard[known:][-WINDOW - 1 :]  # the newest pick, and the window that it had to fit
             genre, count = Counter(GENRES[track % len(GENRES)] for track in recent).most_common(1)[0]
             spread = pdist(corpus.rows["centroid"][recent]).mean() / corpus.layout.spread
             days.append((spread, f"{count / len(recent):4.0%} {genre}"))

@@ -1,5 +1,6 @@
 """A real writer, killed in the middle of an entry or stopped by a limit on file size."""
 
+import os
 import resource
 import subprocess
 import sys
@@ -26,7 +27,7 @@ with Log("log.sqlite") as log:
 
 
 def writer(seed, **options):
-    root = {"PYTHONPATH": str(Path(__file__).parents[2])}
+    root = os.environ | {"PYTHONPATH": str(Path(__file__).parents[2])}
     pipes = dict.fromkeys(("stdout", "stderr"), subprocess.PIPE)
     return subprocess.Popen(
         [sys.executable, "-c", WRITER, str(seed)], env=root, text=True, **pipes, **options

@@ -153,7 +153,9 @@ def test_sigterm_finishes_the_work_in_flight(station):
 
 
 def test_a_full_disk_gives_503_until_there_is_room(station):
-    with server(station.build, env={"ERISML_AES_CACHE": str(Path("cache").absolute())}) as client:
+    with server(
+        station.build, env=os.environ | {"ERISML_AES_CACHE": str(Path("cache").absolute())}
+    ) as client:
         resource.prlimit(client.process.pid, resource.RLIMIT_FSIZE, (LOG.stat().st_size, -1))
         answers = [client.post("/decide", json=inline(seed)) for seed in range(12)]
         assert {answer.status_code for answer in answers} == {200, 503}

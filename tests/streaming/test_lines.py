@@ -1,5 +1,6 @@
 import io
 import json
+import os
 import re
 import resource
 from dataclasses import replace
@@ -215,7 +216,7 @@ def test_a_full_disk_is_a_clear_error_and_corrupts_nothing(station):
 
     rows = [inline(seed) for seed in range(200)]
     Path("in.jsonl").write_bytes(encoded(rows))
-    cache = {"ERISML_AES_CACHE": str(Path("cache").absolute())}
+    cache = os.environ | {"ERISML_AES_CACHE": str(Path("cache").absolute())}
     with (
         Path("in.jsonl").open() as feed,
         process("run", station.build, stdin=feed, preexec_fn=limit, env=cache) as running,

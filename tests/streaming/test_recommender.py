@@ -1,4 +1,6 @@
+import runpy
 from contextlib import closing
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -117,3 +119,8 @@ def test_recommending_one_thing_to_everyone_raises_the_alarm(greedy):
     for listener in range(100):
         ids(recommender, k=1, listener=listener)
     assert recommender.collapse.raised and report(LOG).failed == ["diversity"]
+
+
+def test_the_example_collapses_and_then_holds_its_diversity():
+    greedy, held = runpy.run_path(str(Path(__file__).parents[2] / "examples/collapse.py"))["main"]()
+    assert greedy < 0.5 and held >= 0.8 - 1e-6

@@ -18,7 +18,7 @@ class Estimate(NamedTuple):
     value: float
     low: float
     high: float
-    count: int
+    works: int
 
 
 def share(hits: int, count: int) -> Estimate:

@@ -65,7 +65,7 @@ class Era:
             cuts = np.unique(cuts[np.minimum(places, len(cuts) - 1)])
         return np.split(indices, cuts) if len(indices) else []
 
-    def time(self, index: int) -> datetime:
+    def time(self, index: int | np.integer) -> datetime:
         return datetime.fromtimestamp(self.facts["time"][index], UTC)
 
 
@@ -115,7 +115,7 @@ def _era(group: list[LoggedRun], start: float) -> Era | None:
             picks += len(centroids[-1])
             parts.append(facts)
             if run.policy.spec.ethics.protected:
-                era.works += [chunk.tensors.works[index] for index in recent]
+                era.works += [chunk.tensors.works[index] for index in recent.tolist()]
     if not parts:
         return None
     facts = np.concatenate(parts)

@@ -38,7 +38,7 @@ def diversity(ledger: Ledger) -> Answer:
     else:
         answer.figures = _figures(found) | {"limit": floor}
         limit = f"{floor:g} is declared" if bound else f"under {floor:g} is collapse"
-        text = f"The latest {found.count:,} picks are {found.value:.2f} as diverse as the corpus; {limit}."
+        text = f"The latest {found.works:,} picks are {found.value:.2f} as diverse as the corpus; {limit}."
         if found.value >= floor - 1e-6:
             answer.say("ok", text)
         elif found.high < floor:
@@ -89,10 +89,10 @@ def invariance(ledger: Ledger) -> Answer:
     drifted = _tested(ledger)
     overall, rise = evidence.share(int(drifted[0].sum()), len(drifted[0])), evidence.rise(*drifted)
     answer.figures = _figures(overall) | {"p": rise and rise.p}
-    text = f"{drifted[0].sum():,} of {overall.count:,} works failed the test ({overall.value:.1%})."
+    text = f"{drifted[0].sum():,} of {overall.works:,} works failed the test ({overall.value:.1%})."
     if rise and rise.p < evidence.ALPHA and rise.after.low > ORDINARY_DRIFT:
         growth = (
-            f"from {rise.before.value:.1%} to {rise.after.value:.1%} in the last {rise.after.count:,} works"
+            f"from {rise.before.value:.1%} to {rise.after.value:.1%} in the last {rise.after.works:,} works"
         )
         answer.say("fail", f"{text} The share has grown {growth} ({_p(rise.p)}).")
     elif overall.low > 2 * ORDINARY_DRIFT:
@@ -196,7 +196,7 @@ def overrules(ledger: Ledger, limit: float = OVERRULED) -> Answer:
     if firm:
         text = (
             f"People overruled {len(against):,} of the {len(firm):,} firm verdicts that they recorded a "
-            f"decision on, which is {found.value:.1%} of all {found.count:,}; the limit is {limit:.0%}."
+            f"decision on, which is {found.value:.1%} of all {found.works:,}; the limit is {limit:.0%}."
         )
         if found.low > limit:
             answer.say("fail", text)
@@ -216,4 +216,4 @@ def overrules(ledger: Ledger, limit: float = OVERRULED) -> Answer:
 
 
 def _figures(estimate: evidence.Estimate) -> dict[str, Any]:
-    return {"value": estimate.value, "interval": [estimate.low, estimate.high], "works": estimate.count}
+    return {"value": estimate.value, "interval": [estimate.low, estimate.high], "works": estimate.works}

@@ -126,7 +126,7 @@ def _each(
     replayed: np.ndarray,
     differ: np.ndarray | None = None,
 ) -> Iterator[Mismatch]:
-    for i in np.flatnonzero(logged != replayed if differ is None else differ):
+    for i in np.flatnonzero(logged != replayed if differ is None else differ).tolist():
         yield Mismatch(run.seq, chunk.tensors.works[i].id, what, logged.item(i), replayed.item(i))
 
 

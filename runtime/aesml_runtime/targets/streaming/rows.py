@@ -45,7 +45,7 @@ def embedding(spec: Spec, row: dict[str, Any]) -> np.ndarray | None:
         with np.errstate(over="ignore"):
             units = np.array(value, np.float32)
     except (ValueError, TypeError, OverflowError):
-        units = np.zeros(0)
+        units = np.zeros(0, np.float32)
     if units.ndim != 2:
         raise AesmlError("`embedding` is not a matrix of numbers", "give one list a unit, all of one length")
     return units

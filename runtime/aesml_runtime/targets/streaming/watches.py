@@ -53,7 +53,7 @@ class Watch:
             return False
         self.fresh, was = 0, self.raised
         self.value, strength, self.text = self.measure(np.array(self.recent))
-        self.raised = strength > (CALM if was else 1)
+        self.raised = bool(strength > (CALM if was else 1))
         if self.raised and not was:
             log.warning("%s: %s", self.name.replace("_", " "), self.text)
         return self.raised != was
@@ -64,7 +64,7 @@ def collapse(name: str, what: str, spread: float, span: int, stride: int) -> Wat
 
     def measure(centroids: np.ndarray) -> Reading:
         found = evidence.diversity(centroids, spread)
-        text = f"the last {found.count} {what} are {found.value:.2f} as diverse as the corpus"
+        text = f"the last {found.works} {what} are {found.value:.2f} as diverse as the corpus"
         return Reading(found.value, evidence.COLLAPSED / max(found.high, 1e-9), text)
 
     return Watch(name, measure, span, min(span, 20), stride)
