@@ -14,11 +14,12 @@ import numpy as np
 from aesml_compiler import ir
 from aesml_grammar.errors import AesmlError
 from aesml_runtime.works import folders, sheets
-from aesml_runtime.works.cells import column_name, spell
+from aesml_runtime.works.cells import column_name, fold, spell
 from aesml_runtime.works.tables import Row, Table, Use, read_table, tidy
 from aesml_runtime.works.work import ParquetRow, Work
 
 Source = Path | ParquetRow | np.ndarray | None
+_TOTALS = ("total", "total:", "totals", "grand total", "sum")
 _MOST_NAMED = 200
 
 
@@ -155,7 +156,14 @@ def _from_file(spec: ir.Spec, path: Path, needed: set[str]) -> list[Work]:
     _require(spec, table, needed if inside else needed | {"path"})
     file = path.absolute()
     sources = (ParquetRow(file, i) if inside else None for i in range(len(table.lines)))
-    return _works(spec, table, path.parent, sources, None)
+    works = _works(spec, table, path.parent, sources, None)
+    if (
+        works
+        and works[-1].source is None
+        and any(fold(cells[-1]) in _TOTALS for cells in table.data.values())
+    ):
+        works.pop()
+    return works
 
 
 def _table_of(spec: ir.Spec, rows: list[Mapping[str, Any]], name: str) -> Table:

@@ -12,6 +12,7 @@ from typing import NamedTuple
 from aesml_compiler.folding import fold as fold
 from aesml_runtime.works.work import Work
 
+_UNSEEN = str.maketrans("\xa0\u202f", "  ", "\ufeff\u200b")
 _CODES = "USD|EUR|GBP|JPY|CHF|CAD|AUD|NZD|SEK|NOK|DKK|PLN|CZK|CNY|INR|BRL"
 _CURRENCY = rf"(?:[A-Z]{{0,2}}[$£€¥₹₩₽₺₪]|{_CODES}|kr\.?|zł|Kč|円)"
 _NUMBER = re.compile(
@@ -61,7 +62,7 @@ def spell(value: object) -> str:
     """Any value of a spreadsheet, a data frame or JSON as a cell's text."""
     if isinstance(value, str):
         value = value.strip()
-        return value if value.isascii() else unicodedata.normalize("NFC", value.strip("\ufeff\u200b").strip())
+        return value if value.isascii() else unicodedata.normalize("NFC", value.translate(_UNSEEN).strip())
     if value is None or type(value).__name__ in ("NAType", "NaTType"):
         return ""
     if isinstance(value, float | Decimal):

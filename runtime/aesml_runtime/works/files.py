@@ -12,6 +12,8 @@ MB = 1 << 20
 MAX_FILE_BYTES = 8192 * MB
 MAX_EXPANDED_BYTES = 128 * MB
 """Of the parts of an archive that are read. Its pictures are not."""
+_LIKE_WINDOWS_1252 = ("cp1250", "cp1253", "cp1254", "cp1257", "cp1258", "cp874", "tis-620")
+"""Telling these from Windows-1252 takes running text. In a table of names, `Muñoz` would become `Muńoz`."""
 
 
 @contextmanager
@@ -54,14 +56,20 @@ class Archive(zipfile.ZipFile):
             return stream.read(entry.file_size)  # a bare read() would inflate past a false size
 
 
-def decode(data: bytes) -> str:
+def decode(data: bytes, is_prose: bool = True) -> str:
     """Bytes as text, with any BOM removed."""
     import chardet
 
-    # Left to its defaults chardet samples only the start, and mistakes Finnish for ISO 8859-10.
-    found = chardet.detect(
-        data, max_bytes=len(data) or 1, encoding_era=chardet.EncodingEra.MODERN_WEB, prefer_superset=True
-    )
-    if found["encoding"] is None:
+    encoding = chardet.detect(
+        data,
+        max_bytes=len(data) or 1,  # by default only the start, which may all be ASCII
+        encoding_era=chardet.EncodingEra.MODERN_WEB,
+        prefer_superset=True,
+        exclude_encodings=None if is_prose else _LIKE_WINDOWS_1252,
+    )["encoding"]
+    if encoding is None:
         raise Unreadable("the file is not text, whatever its name says")
-    return data.decode(found["encoding"]).removeprefix("\ufeff")
+    text = data.decode(encoding).removeprefix("\ufeff")
+    if "â€" in text and not encoding.lower().startswith("utf"):
+        raise Unreadable("the file mixes UTF-8 with another encoding", "save it again as UTF-8")
+    return text

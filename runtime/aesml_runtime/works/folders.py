@@ -4,6 +4,8 @@ import glob
 import logging
 import os
 from collections.abc import Collection, Iterator
+from contextlib import suppress
+from functools import cache
 from pathlib import Path
 
 from aesml_runtime.works.cells import fold, spell
@@ -11,6 +13,7 @@ from aesml_runtime.works.work import Work
 
 log = logging.getLogger(__name__)
 
+_DEEPEST = 100
 _LITTER = ("thumbs.db", "ehthumbs.db", "desktop.ini", "__macosx", "icon\r", "@eadir", "$recycle.bin")
 
 
@@ -67,31 +70,27 @@ def _raise(error: OSError) -> None:
 
 
 class Finder:
-    """Resolves paths against a folder, forgiving the letter case and composed accents as Windows and
-    macOS do, where only one file fits."""
+    """Resolves paths against a folder. Where only one file fits, it forgives the letter case and
+    composed accents, as Windows and macOS do."""
 
     def __init__(self, folder: Path) -> None:
         self.folder = folder.absolute()
-        self._listings: dict[Path, dict[str, list[str]]] = {}
+        self._folders = cache(self.find)
+        self._listings = cache(_listing)
 
     def find(self, given: str) -> Path:
-        path = self.folder / given
-        return path if os.path.exists(path) else self._forgiving(path)  # noqa: PTH110 (never raises)
+        if given.count("/") > _DEEPEST or os.path.exists(os.path.join(self.folder, given)):  # noqa: PTH110, PTH118
+            return self.folder / given
+        above, _, name = given.rpartition("/")
+        folder = self._folders(above) if above else self.folder / ("/" if given.startswith("/") else "")
+        fitting = self._listings(folder).get(fold(name), [])
+        fitting = [other for other in fitting if spell(other) == name] or fitting
+        return folder / (fitting[0] if len(fitting) == 1 else name)
 
-    def _forgiving(self, path: Path) -> Path:
-        found = Path(path.anchor)
-        for part in path.parts[1:]:
-            names = self._listing(found).get(fold(part), [])
-            exact = [name for name in names if spell(name) == part] or names
-            found /= exact[0] if len(exact) == 1 else part
-        return found
 
-    def _listing(self, folder: Path) -> dict[str, list[str]]:
-        if folder not in self._listings:
-            names = self._listings[folder] = {}
-            try:
-                for entry in folder.iterdir():
-                    names.setdefault(fold(entry.name), []).append(entry.name)
-            except (OSError, ValueError):
-                pass
-        return self._listings[folder]
+def _listing(folder: Path) -> dict[str, list[str]]:
+    names: dict[str, list[str]] = {}
+    with suppress(OSError, ValueError):
+        for entry in folder.iterdir():
+            names.setdefault(fold(spell(entry.name)), []).append(entry.name)
+    return names

@@ -9,7 +9,7 @@ _END = re.compile(
     r"|Ende dieses Proje[ck]t Gutenberg)",
     re.M | re.I,
 )
-_BANNER = re.compile(r"\W*(?:The |This is a )?Project Gutenberg(?:['’]s| E-?(?:text|book))", re.I)
+_BANNER = re.compile(r"\W*(?:The |This is a )?Project Gutenberg(?:['’]s .*, by | E-?(?:text|book))", re.I)
 _NAMED = re.compile(
     r"Pro[jy]e[ck]t\s+Gutenberg|gutenberg\.(?:org|net)|Gutenberg[ -]Proje[ck]t|pgdp\.net", re.I
 )

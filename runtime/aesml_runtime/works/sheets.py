@@ -67,12 +67,14 @@ def _parquet(path: Path) -> Sheet:
             values = file.read([headers[place]], use_threads=False).column(0)
             if pa.types.is_float32(values.type):  # 0.1, not 0.10000000149
                 values = values.cast(pa.string()).cast(pa.float64())
-            if values.type not in (pa.string(), pa.large_string()):
+            if values.type not in (pa.string(), pa.large_string(), pa.int64(), pa.int32(), pa.float64()):
                 return values.to_pylist()
-            coded = values.combine_chunks().fill_null("").dictionary_encode()
+            coded = values.combine_chunks().dictionary_encode(null_encoding="encode")  # repeats are held once
             return list(map(coded.dictionary.to_pylist().__getitem__, coded.indices.to_numpy()))
         except (pa.ArrowException, OSError, ValueError):
             raise AesmlError(f"cannot read the table `{path}`: the file is damaged") from None
+        finally:
+            pa.default_memory_pool().release_unused()
 
     return Sheet(headers, column, range(1, rows + 1))
 
@@ -120,7 +122,7 @@ def _check_extent(path: Path) -> None:
 
 
 def _delimited(path: Path, known: Collection[str]) -> Sheet:
-    text = decode(path.read_bytes()).rstrip("\x1a\0")
+    text = decode(path.read_bytes(), is_prose=False).rstrip("\x1a\0")
 
     def fit(separator: str) -> tuple[int, int]:
         head = csv.reader(io.StringIO(text[:100_000], newline=""), delimiter=separator, skipinitialspace=True)
@@ -136,7 +138,7 @@ def _records(text: str, separator: str) -> Iterator[tuple[int, list[str]]]:
 
     def lines() -> Iterator[str]:
         nonlocal ended
-        yield from (found[0] for found in re.finditer(r"[^\r\n]*(?:\r+\n|\r|\n)|[^\r\n]+", text))
+        yield from (found[0] for found in re.finditer(r"[^\r\n]*(?:\r\r?\n|\r|\n)|[^\r\n]+", text))
         ended = True
 
     reader = csv.reader(lines(), delimiter=separator, skipinitialspace=True)
@@ -150,7 +152,7 @@ def _records(text: str, separator: str) -> Iterator[tuple[int, list[str]]]:
 
 def _header(rows: Sequence[Sequence[Any]], known: Collection[str]) -> tuple[int, tuple[int, int]]:
     """Which row is the header, and how sure that is: the known names in it, and its width."""
-    names = [{column_name(spell(cell).lstrip("#")) for cell in row} - {""} for row in rows]
+    names = [{column_name(spell(cell).strip("#,;|")) for cell in row} - {""} for row in rows]
     if not any(names):
         return 0, (0, 0)
     hits = [len(row.intersection(known)) for row in names]

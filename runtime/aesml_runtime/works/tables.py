@@ -3,7 +3,7 @@
 import math
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, lru_cache
 from pathlib import Path
 from types import MappingProxyType
 from typing import Any
@@ -82,8 +82,14 @@ def tidy(sheet: Sheet, name: str, columns: Mapping[str, str], use: Use) -> Table
     places = _places(sheet.headers, name, columns, use)
     has_embedding = places.pop("embedding", None) is not None
     raw = {column: sheet.column(place) for column, place in places.items()}
-    data = {column: list(map(spell, values)) for column, values in raw.items()}
-    table = Table(name, {column: sheet.headers[place] for column, place in places.items()}, data, sheet.lines, has_embedding)
+    data = {column: _spell_all(values) for column, values in raw.items()}
+    table = Table(
+        name,
+        {column: sheet.headers[place] for column, place in places.items()},
+        data,
+        sheet.lines,
+        has_embedding,
+    )
     spelled = {column: _numbers(raw[column], column in use.numbers) for column in data if column not in NAMES}
     has_decimal_commas = any(_marks(found) == {","} for found in spelled.values())
     for column, found in spelled.items():
@@ -104,6 +110,12 @@ def tidy(sheet: Sheet, name: str, columns: Mapping[str, str], use: Use) -> Table
                     )
                 cells[i] = text
     return table
+
+
+def _spell_all(values: Sequence[Any]) -> list[str]:
+    """A repeated number is spelled, and held, once."""
+    of_number = lru_cache(1 << 16, typed=True)(spell)
+    return [of_number(value) if type(value) in (int, float) else spell(value) for value in values]
 
 
 def _places(headers: list[str], name: str, columns: Mapping[str, str], use: Use) -> dict[str, int]:

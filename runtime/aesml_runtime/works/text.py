@@ -24,7 +24,7 @@ OTHER_FORMATS = (".doc", ".rtf", ".odt", ".pages", ".wpd", ".mobi", ".azw3")
 _DOCUMENTS = {"DOCX": markup.docx, "EPUB": markup.epub, "PDF": pdf.paragraphs}
 _DISGUISED = re.compile(r"\s*(?:(%PDF-)|(\{\\rtf)|(?:<\?xml[^>]*>\s*)?<(?:!doctype html|html))", re.I)
 _INVISIBLE = re.compile("[\x00-\x08\x0e-\x1f\x7f-\x84\x86-\x9f\xad\u200b\u2060\ufeff]")
-_LINE_END = re.compile("\r+\n?|[\x0b\x0c\x85\u2028]")
+_LINE_END = re.compile("\r\n?|[\x0b\x0c\x85\u2028]")
 _LIGATURE = re.compile("[\ufb00-\ufb06]")
 
 

@@ -94,7 +94,7 @@ def _mp3(samples: np.ndarray, rate: int) -> np.ndarray:
         sound = np.ascontiguousarray(audio.resample(samples, rate, 44_100), np.float32)
         frame = av.AudioFrame.from_ndarray(sound[None], format="fltp", layout="mono")
         frame.sample_rate, frame.pts = 44_100, 0
-        container.mux([*track.encode(frame), *track.encode(None)])  # type: ignore[union-attr, arg-type]
+        container.mux([*track.encode(frame), *track.encode(None)])
     stream.seek(0)
     with av.open(stream, "r", format="mp3") as decoded:
         sound = np.concatenate([part.to_ndarray()[0] for part in decoded.decode(audio=0)])

@@ -1,0 +1,176 @@
+import hashlib
+import os
+import pickle
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.parquet as pq
+import pytest
+
+from aesml_compiler.loader import load
+from aesml_grammar.errors import AesmlError
+from aesml_runtime.works import content, embeddings
+from aesml_runtime.works.catalogue import candidates, corpus_works, require_files, work_from_row
+from aesml_runtime.works.content import fingerprints, read_embedding
+from aesml_runtime.works.work import Unreadable, Work
+from tests.support import write_spec
+from tests.works.samples import saved
+
+BUDGET = "threshold: 0; quota Budget { total: work.price; at_most: 9; }"
+PRIVATE = "ethics Care { private: work.donor; }"
+
+
+@pytest.fixture
+def spec(tmp_path):
+    def make(corpus="", norms="threshold: 0;", extra="", works="corpus.csv"):
+        path = write_spec(tmp_path / "s.aesml", corpus=corpus, norms=norms, extra=extra)
+        path.write_text(path.read_text().replace("corpus.csv", works))
+        return load(path).spec
+
+    return make
+
+
+def touch(folder, *names):
+    for name in names:
+        (folder / name).parent.mkdir(parents=True, exist_ok=True)
+        (folder / name).write_bytes(os.fsencode(name))
+
+
+def test_paths_are_found_as_other_systems_wrote_them(spec, tmp_path):
+    names = ["in/sub/a.npy", "in/cafe\u0301.npy", "in/né.npy", "in/b.npy", "up.npy"]
+    touch(tmp_path, *names)
+    table = saved(tmp_path / "in/t.csv", "path\nsub\\a.npy\ncafé.npy\nne\u0301.npy\nB.NPY\n../up.npy\n")
+    works = candidates(spec(), table)
+    assert [work.source.read_text() for work in works] == names
+    assert [work.id for work in works[:3]] == ["sub/a.npy", "café.npy", "né.npy"]
+
+
+def test_columns_are_mapped_and_private_ones_dropped(spec, tmp_path):
+    saved(tmp_path / "corpus.csv", "Object No.,Media File,Given By,Artist/Maker\n007,a.npy,Secret,G\n")
+    columns = 'columns { id: "object no."; path: "Media File"; donor: "Given By"; artist: "Artist/Maker"; }'
+    policy = spec(f"{columns} group: work.artist;", extra=PRIVATE)
+    (work,) = corpus_works(policy, tmp_path)
+    assert (work.id, work.path, work.cells) == ("007", "a.npy", {"artist": "G"})
+    assert b"Secret" not in pickle.dumps(work)
+    assert work_from_row(policy, {"path": "a.npy", "Donor": "Secret", "Given by": "Secret"}).cells == {}
+
+
+def test_a_table_with_no_header_does_not_give_away_private_cells(spec, tmp_path):
+    with pytest.raises(AesmlError, match="no column `path`") as refusal:
+        candidates(spec(extra=PRIVATE), saved(tmp_path / "t.csv", "a.npy,secret\nb.npy,secret2\n"))
+    assert "secret" not in str(refusal.value)
+
+
+def test_duplicate_ids_and_missing_files_are_all_named_at_once(spec, tmp_path):
+    touch(tmp_path, "a.npy")
+    saved(tmp_path / "corpus.csv", "id,path\nx,a.npy\nx,b.npy\ny,a.npy\ny,c.npy\n")
+    with pytest.raises(AesmlError, match=r"(?s)`x` \(2 times\).*`y` \(2 times\).*`b.npy`.*`c.npy`"):
+        corpus_works(spec(), tmp_path)
+    saved(tmp_path / "corpus.csv", "id,path\nw,a.npy\nx,b.npy\ny,\n")
+    with pytest.raises(AesmlError, match=r"missing \(2\):\s+`b.npy`\s+`y` has no path"):
+        require_files(corpus_works(spec(), tmp_path))
+
+
+def test_a_missing_candidate_is_left_to_be_declined(spec, tmp_path):
+    works = candidates(spec(), saved(tmp_path / "t.csv", "id,path\nx,b.npy\ny,\n"))
+    assert list(map(str, fingerprints(works))) == [
+        "the file does not exist",
+        "no file is given for this work",
+    ]
+
+
+def test_a_closing_row_of_totals_is_not_a_work(spec, tmp_path):
+    table = saved(tmp_path / "t.csv", "title,path,price\nTotal,a.npy,2\nTotal,,2\n")
+    assert [work.id for work in candidates(spec(), table)] == ["a.npy"]
+
+
+def test_candidates_need_only_the_columns_that_rules_read(spec, tmp_path):
+    policy = spec('strata: work.genre; columns { genre: "Kind"; }', BUDGET)
+    (work,) = candidates(policy, saved(tmp_path / "t.csv", 'path,Price\na.npy,"$240,000"\n'))
+    assert work.cells == {"price": "240000"}
+    for lacking in (saved(tmp_path / "t.csv", "path,prise\na.npy,1\n"), [{"path": "a.npy", "prise": 1}]):
+        with pytest.raises(AesmlError, match=r'(?s)no column `price`.*price: "prise"'):
+            candidates(policy, lacking)
+    assert work_from_row(policy, {"path": "a.npy"}).cells == {}
+    with pytest.raises(AesmlError, match="no `path`"):
+        work_from_row(policy, {"id": "a"})
+
+
+def test_folders_skip_litter_and_report_other_files(spec, tmp_path, monkeypatch):
+    litter = [".DS_Store", "Thumbs.db", "~$lock.docx", "._a.npy", "__MACOSX/a.npy"]
+    touch(tmp_path / "in", "b.npy", "sub/a.NPY", "notes.txt", *litter)
+    (tmp_path / "in/loop").symlink_to(tmp_path / "in")
+    warnings = []
+    monkeypatch.setattr(
+        "aesml_runtime.works.folders.log.warning", lambda text, *parts: warnings.append(text % parts)
+    )
+    works = corpus_works(spec(works="in"), tmp_path)
+    assert [(w.id, w.path, w.cells) for w in works] == [
+        ("b.npy", "in/b.npy", None),
+        ("sub/a.NPY", "in/sub/a.NPY", None),
+    ]
+    assert warnings == ["left out of `in`, as the wrong kind of file: `notes.txt`"]
+    assert [work.id for work in corpus_works(spec(works="in/*.npy"), tmp_path)] == ["b.npy"]
+
+
+def test_files_of_one_name_in_two_folders_are_told_apart(spec, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    touch(tmp_path, "x/a.npy", "y/a.npy", os.fsdecode(b"y/\xe9.npy"))
+    assert [work.id for work in candidates(spec(), ["x", "y", "x"])] == ["x/a.npy", "y/\\xe9.npy", "y/a.npy"]
+
+
+CLOUDS = [np.random.default_rng(i).normal(size=(3 + i % 4, 5)).astype(np.float32) for i in range(40)]
+
+
+def test_rows_frames_and_arrays(spec):
+    rows = [{"ID": i, "price": [1.0, None][i], "embedding": CLOUDS[i].tolist()} for i in range(2)]
+    for inputs in (rows, pd.DataFrame(rows), pd.DataFrame(rows).set_index("ID"), pa.Table.from_pylist(rows)):
+        works = candidates(spec(), inputs)
+        assert [(work.id, work.cells) for work in works] == [("0", {"price": "1"}), ("1", {"price": ""})]
+        assert fingerprints(works) == fingerprints(candidates(spec(), CLOUDS[:2]))
+    assert len(candidates(spec(), CLOUDS[0])) == 1 and len(candidates(spec(), np.ones((3, 4, 5)))) == 3
+
+
+@pytest.mark.parametrize("kind", [pa.list_(pa.list_(pa.float64())), pa.large_list(pa.list_(pa.float32(), 5))])
+def test_a_parquet_catalogue_brings_embeddings_in_any_order(kind, spec, tmp_path, monkeypatch):
+    monkeypatch.setattr(embeddings, "_BATCH_BYTES", 300)
+    monkeypatch.setattr(embeddings, "_BATCHES_HELD", 2)
+    column = pa.array([cloud.tolist() for cloud in CLOUDS], kind)
+    pq.write_table(pa.table({"Embedding": column}), tmp_path / "c.parquet", row_group_size=17)
+    works = corpus_works(spec(works="c.parquet"), tmp_path)
+    assert works[1].id == "c.parquet:2" and works[1].cells == {}
+    assert fingerprints(works) == fingerprints(candidates(spec(), CLOUDS))
+    for i in [*range(40), *np.random.default_rng(0).permutation(40)]:
+        assert np.array_equal(read_embedding(works[i]), CLOUDS[i])
+
+
+def test_one_bad_embedding_does_not_spoil_its_neighbours(spec, tmp_path):
+    good = [[1.0, 2.0], [3.0, 4.0]]
+    rows = [good, None, [], [[1.0], [2.0, 3.0, 4.0]], [[1.0, None]], [None, [1.0]], good]
+    pq.write_table(pa.table({"embedding": rows}), tmp_path / "c.parquet")
+    first, *bad, last = candidates(spec(), tmp_path / "c.parquet")
+    assert read_embedding(first).tolist() == read_embedding(last).tolist() == good
+    for work in bad:
+        with pytest.raises(Unreadable, match="the embedding"):
+            read_embedding(work)
+
+
+@pytest.mark.parametrize("array", [np.array([[{}]]), np.ones(4), np.full((2, 2), np.nan), np.array([["a"]])])
+def test_an_npy_file_must_be_a_plain_finite_matrix(array, tmp_path):
+    np.save(tmp_path / "a.npy", array)
+    with pytest.raises(Unreadable):
+        read_embedding(Work("a", None, tmp_path / "a.npy"))
+
+
+def test_a_hash_is_remembered_until_the_file_changes(tmp_path, monkeypatch, empty_cache):
+    monkeypatch.setattr(content, "_SETTLED_SECONDS", -1)
+    path = saved(tmp_path / "a.txt", "one")
+    work, before = Work("a", None, path), path.stat()
+    assert fingerprints([work]) == [hashlib.sha256(b"one").hexdigest()]
+    with monkeypatch.context() as patch:
+        patch.delattr(hashlib, "file_digest")
+        assert fingerprints([work]) == [hashlib.sha256(b"one").hexdigest()]
+    while path.stat().st_ctime_ns == before.st_ctime_ns:
+        os.utime(saved(path, "two"), ns=(before.st_atime_ns, before.st_mtime_ns))
+    assert fingerprints([work]) == [hashlib.sha256(b"two").hexdigest()]

@@ -1,0 +1,132 @@
+import struct
+import zlib
+
+import numpy as np
+import pytest
+from PIL import Image, ImageCms, ImageOps
+
+from aesml_runtime.works.image import read_image
+from aesml_runtime.works.work import Unreadable
+
+Y, X = np.mgrid[:96, :128]
+UPRIGHT = Image.fromarray(np.stack([60 + X, 40 + 2 * Y, 200 - X // 2 - Y], -1).astype(np.uint8))
+GREY = UPRIGHT.convert("L")
+
+
+def distance(a, b):
+    assert a.mode == "RGB" and a.size == b.size
+    return np.abs(np.asarray(a, float) - np.asarray(b.convert("RGB"), float)).mean()
+
+
+@pytest.mark.parametrize("suffix", ["png", "jpg", "tif", "webp", "bmp", "gif", "jp2", "avif"])
+def test_formats(suffix, tmp_path):
+    UPRIGHT.save(tmp_path / f"a.{suffix}")
+    assert distance(read_image(tmp_path / f"a.{suffix}"), UPRIGHT) < 3
+
+
+@pytest.mark.parametrize("suffix", ["jpg", "tif", "webp", "png"])
+@pytest.mark.parametrize(
+    ("orientation", "stored"),
+    [(2, "FLIP_LEFT_RIGHT"), (3, "ROTATE_180"), (6, "ROTATE_90"), (8, "ROTATE_270")],
+)
+def test_exif_rotation(suffix, orientation, stored, tmp_path):
+    exif = Image.Exif()
+    exif[274] = orientation
+    UPRIGHT.transpose(Image.Transpose[stored]).save(tmp_path / f"a.{suffix}", exif=exif)
+    assert distance(read_image(tmp_path / f"a.{suffix}"), UPRIGHT) < 3
+
+
+@pytest.mark.parametrize(
+    ("name", "stored", "seen"),
+    [
+        ("16.png", Image.fromarray(np.asarray(GREY, np.uint16) * 257), GREY),
+        ("16.tif", Image.fromarray(np.asarray(GREY, np.uint16) * 257), GREY),
+        ("16be.tif", Image.fromarray((np.asarray(GREY, np.uint16) * 256).astype(">u2")), GREY),
+        ("16.pgm", Image.fromarray(np.asarray(GREY, np.uint16) * 257), GREY),
+        ("float.tif", Image.fromarray(np.asarray(GREY, np.float32) / 255), GREY),
+        ("grey.jpg", GREY, GREY),
+        ("bilevel.tif", GREY.convert("1"), GREY.convert("1")),
+        ("cmyk.jpg", UPRIGHT.convert("CMYK"), UPRIGHT),
+        ("cmyk.tif", UPRIGHT.convert("CMYK"), UPRIGHT),
+        ("lab.tif", UPRIGHT.convert("LAB"), UPRIGHT),
+        ("palette.png", UPRIGHT.quantize(), UPRIGHT.quantize()),
+    ],
+    ids=lambda value: value if isinstance(value, str) else "",
+)
+def test_depths_and_colour_modes(name, stored, seen, tmp_path):
+    stored.save(tmp_path / name)
+    assert distance(read_image(tmp_path / name), seen) < 1.5
+
+
+@pytest.mark.parametrize("mode", ["RGBA", "LA", "P"])
+def test_what_is_transparent_is_white_whatever_lies_under_it(mode, tmp_path):
+    stored = UPRIGHT.convert("RGBA")
+    stored.paste((0, 0, 0, 0), (0, 0, 64, 96))
+    (stored.quantize() if mode == "P" else stored.convert(mode)).save(tmp_path / "a.png")
+    seen = (GREY if mode == "LA" else UPRIGHT).convert("RGB")
+    seen.paste("white", (0, 0, 64, 96))
+    assert distance(read_image(tmp_path / "a.png"), seen) < 3
+
+
+def test_an_icc_profile_is_applied_and_a_damaged_one_ignored(tmp_path):
+    srgb = ImageCms.ImageCmsProfile(ImageCms.createProfile("sRGB")).tobytes()
+    swapped = srgb.replace(b"rXYZ", b"?XYZ").replace(b"bXYZ", b"rXYZ").replace(b"?XYZ", b"bXYZ")
+    Image.merge("RGB", UPRIGHT.split()[::-1]).save(tmp_path / "a.png", icc_profile=swapped)
+    UPRIGHT.save(tmp_path / "b.png", icc_profile=srgb[:100])
+    assert distance(read_image(tmp_path / "a.png"), UPRIGHT) < 1
+    assert distance(read_image(tmp_path / "b.png"), UPRIGHT) == 0
+
+
+def test_heic(request):
+    """The file is UPRIGHT, saved on its side by libheif with the turn that puts it right."""
+    assert distance(read_image(request.path.with_name("gradient.heic")), UPRIGHT) < 3
+
+
+@pytest.mark.parametrize(
+    ("name", "size"), [("a.jpg", (2048, 1536)), ("a.png", (1024, 768)), ("b.jpg", (16000, 200))]
+)
+def test_reducing_keeps_the_shape_the_picture_and_enough_pixels(name, size, tmp_path):
+    UPRIGHT.resize(size).save(tmp_path / name)
+    picture = read_image(tmp_path / name, at_least=50_000)
+    assert 50_000 <= picture.width * picture.height <= 200_000
+    assert picture.width / picture.height == pytest.approx(size[0] / size[1], rel=0.03)
+    assert distance(picture.resize(UPRIGHT.size), UPRIGHT) < 2
+
+
+def test_a_200_megapixel_scan(tmp_path):
+    GREY.resize((16_384, 12_288), Image.Resampling.NEAREST).save(tmp_path / "a.jpg")
+    assert distance(read_image(tmp_path / "a.jpg", at_least=200_000).resize(GREY.size), GREY) < 1.5
+
+
+@pytest.mark.filterwarnings("ignore::PIL.Image.DecompressionBombWarning")
+@pytest.mark.parametrize("side", [21_000, 100_000])
+def test_too_many_pixels_are_refused_from_the_header(side, tmp_path):
+    GREY.save(tmp_path / "a.png")
+    data = (tmp_path / "a.png").read_bytes()
+    header = b"IHDR" + struct.pack(">II", side, side) + data[24:29]
+    (tmp_path / "a.png").write_bytes(data[:12] + header + struct.pack(">I", zlib.crc32(header)) + data[33:])
+    with pytest.raises(Unreadable, match="limit of 400 megapixels"):
+        read_image(tmp_path / "a.png")
+
+
+@pytest.mark.parametrize("suffix", ["jpg", "png", "tif", "webp"])
+def test_a_cut_off_picture_is_declined(suffix, tmp_path):
+    path = tmp_path / f"secret.{suffix}"
+    ImageOps.colorize(Image.effect_noise((400, 400), 60), "red", "blue").save(path)
+    path.write_bytes(path.read_bytes()[: path.stat().st_size * 9 // 10])
+    with pytest.raises(Unreadable, match="cut off") as refusal:
+        read_image(path, at_least=1000)
+    assert "secret" not in str(refusal.value)
+
+
+def test_the_content_decides_the_format(tmp_path):
+    UPRIGHT.save(tmp_path / "a.jpg", "PNG")
+    assert distance(read_image(tmp_path / "a.jpg"), UPRIGHT) == 0
+    (tmp_path / "b.jpg").write_text("<html>Not found</html>")
+    with pytest.raises(Unreadable, match="not a picture"):
+        read_image(tmp_path / "b.jpg")
+
+
+def test_all_real_paintings_load(shared):
+    paths = list((shared / "data/paintings").glob("*/*.jpg"))
+    assert len(paths) > 140 and all(np.asarray(read_image(path, 10_000)).std() > 5 for path in paths)

@@ -1,0 +1,145 @@
+import datetime
+import math
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from aesml_grammar.errors import AesmlError
+from aesml_runtime.works.cells import number, spell
+from aesml_runtime.works.tables import read_table
+from tests.works.samples import saved
+
+CLEAN = [
+    {"work": "007", "rater": "Café, the", "rating": "4.5", "on_day": "2024-03-01"},
+    {"work": "1.10", "rater": 'Room "B"', "rating": "1200", "on_day": ""},
+    {"work": "c", "rater": "", "rating": "1.234", "on_day": ""},
+]
+COMMAS = 'work,rater,rating,on day\n007,"Café, the",4.5,2024-03-01\n1.10,"Room ""B""",1200,\nc,,1.234,\n'
+SEMICOLONS = (
+    'Work;RATER; Rating ;On Day\r\n007;Café, the;4,5;2024-03-01\r\n1.10;Room "B";1.200;\r\nc;;1,234;\r\n'
+)
+TYPED = [
+    ["007", "Café, the", 4.5, datetime.datetime(2024, 3, 1)],
+    ["1.10", 'Room "B"', 1200.0, None],
+    ["c", None, 1.234, None],
+]
+
+
+def workbook(path):
+    import openpyxl
+
+    book = openpyxl.Workbook()
+    book.active.append(["About this export", "Made in", "the", "registrar's", "office"])
+    sheet = book.create_sheet("Ratings")
+    for row in (["Ratings, spring"], [], ["Work", "Rater", "Rating", "On day"], *TYPED[:2], [], TYPED[2]):
+        sheet.append([None, *row])
+    book.save(path)
+    return path
+
+
+def parquet(path):
+    import pyarrow as pa
+    import pyarrow.parquet as pq
+
+    table = pa.table(dict(zip(CLEAN[0], map(list, zip(*TYPED, strict=True)), strict=True)))
+    pq.write_table(table.set_column(2, "Rating", table["rating"].cast(pa.float32())), path)
+    return path
+
+
+FORMS = {
+    "commas": lambda at: saved(at / "t.csv", COMMAS),
+    "bom": lambda at: saved(at / "t.CSV", COMMAS, "utf-8-sig"),
+    "decomposed": lambda at: saved(at / "t.csv", COMMAS.replace("é", "e\u0301")),
+    "no-break spaces": lambda at: saved(at / "t.csv", COMMAS.replace(" ", "\xa0")),
+    "decimal commas": lambda at: saved(at / "t.csv", SEMICOLONS, "cp1252"),
+    "sep line": lambda at: saved(at / "t.csv", "sep=;\n" + SEMICOLONS),
+    "tabs, utf-16": lambda at: saved(at / "t.tsv", SEMICOLONS.replace(";", "\t"), "utf-16"),
+    "title": lambda at: saved(at / "t.csv", f"Ratings; spring,,,\nMade on,Monday,by,the,office\n\n{COMMAS}"),
+    "empty rows": lambda at: saved(at / "t.csv", COMMAS.replace("\n", "\n\n,,,\n")),
+    "short rows": lambda at: saved(at / "t.csv", COMMAS.replace(",\n", "\n")),
+    "empty columns": lambda at: saved(at / "t.csv", COMMAS.replace("\n", ",,\n")),
+    "formatted numbers": lambda at: saved(at / "t.csv", COMMAS.replace("1200", '"$1,200.00"')),
+    "xlsx": lambda at: workbook(at / "t.xlsx"),
+    "parquet": lambda at: parquet(at / "t.parquet"),
+}
+
+
+@pytest.mark.parametrize("form", FORMS)
+def test_every_form_gives_the_clean_table(form, tmp_path):
+    assert read_table(FORMS[form](tmp_path)).rows == CLEAN
+
+
+def test_a_few_names_in_windows_1252(tmp_path):
+    for names in (["Brontë"], ["Cézanne", "Muñoz"], ["Miró", "Hammershøi", "£500"], ["Gérôme", "Åberg"]):
+        path = saved(tmp_path / "t.csv", "id,artist\n" + "".join(f"a,{name}\n" for name in names), "cp1252")
+        assert read_table(path).data["artist"] == names
+
+
+def test_a_cell_is_named_by_the_row_that_the_user_sees(tmp_path):
+    path = workbook(tmp_path / "t.xlsx")
+    assert read_table(path).cell(2, "rating") == f"row 7, column `rating` of `{path}`"
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("work;rating\na;3\nb;1.234\n", "`1.234` in row 3, column `rating` of .* could mean 1.234 or 1234"),
+        ("work\trating\na\t1,234\n", "`1,234` in row 2"),
+        ('work,rating\na,4.5\nb,"4,5"\nc,"1,234"\n', "`1,234` in row 4"),
+        ("work,rating\na,4,5\n", "row 2 has 3 cells, but the header has 2"),
+        ('work,rating\na,1\n"b,2\nc,3\n', "quotation mark in row 3 is never closed"),
+        ("work,rating,Rating\na,1,2\n", "more than one column called `rating`"),
+        ("", "the file is empty"),
+        ("\n,,\n", "the file is empty"),
+    ],
+)
+def test_what_is_ambiguous_or_broken_is_named(text, message, tmp_path):
+    with pytest.raises(AesmlError, match=message):
+        read_table(saved(tmp_path / "t.csv", text))
+
+
+def test_other_columns_settle_the_decimal_mark_and_keep_their_own_text(tmp_path):
+    path = saved(tmp_path / "t.csv", "work;rating;width;accession;notes;notes\na;1.234;0,5;12.345;x;y\n")
+    assert read_table(path).rows == [
+        {"work": "a", "rating": "1234", "width": "0.5", "accession": "12.345", "notes": "x"}
+    ]
+
+
+@pytest.mark.parametrize("name", ["t.xlsx", "t.parquet"])
+def test_a_mislabelled_table(name, tmp_path):
+    with pytest.raises(AesmlError, match=f"{name}`: the file is damaged"):
+        read_table(saved(tmp_path / name, COMMAS))
+
+
+@pytest.mark.parametrize(
+    ("cell", "value"),
+    {
+        "$240,000": 240_000, "240.000 €": 240_000, "1 200,50 kr": 1200.5, "CHF 1'200.-": 1200, "4,5": 4.5,
+        "(500)": -500, "-$5": -5, "−3": -3, "1e-3": 0.001, ".5": 0.5, "₹1,20,000": 120_000, "0,125": 0.125,
+    }.items(),
+)  # fmt: skip
+def test_numbers(cell, value):
+    assert number(cell) == value
+
+
+@pytest.mark.parametrize(
+    "cell", ["", "n/a", "nan", "inf", "1e999", "c. 1850", "1850-60", "1_000", "1.2.3", "12 34"]
+)
+def test_not_numbers(cell):
+    assert math.isnan(number(cell))
+
+
+@given(st.floats(allow_nan=False, allow_infinity=False))
+def test_a_stored_number_survives_as_text(value):
+    assert number(spell(value)) == value
+
+
+@given(st.text(',;\t"\n\r 1.aé\0work', max_size=60))
+def test_any_text_is_a_table_or_a_message(tmp_path_factory, text):
+    try:
+        table = read_table(saved(tmp_path_factory.getbasetemp() / "fuzz.csv", text))
+    except AesmlError as error:
+        assert "fuzz.csv" in error.message
+    else:
+        assert all(list(row) == table.columns for row in table.rows)
