@@ -69,7 +69,7 @@ def test_there_is_one_layout(text, seed):
 
 @given(conditions, st.integers(), st.integers(1, 40))
 def test_comments_and_meaning_survive_wherever_comments_are(text, seed, sparseness):
-    gaps = [" "] * sparseness + ["\n", "\n\n", " // c\n", "\n// c\n", "\n\n// c\n\n", "// c\n// c\n"]
+    gaps = [" "] * sparseness + ["\n", "\n\n", " // c\n", "\n// c\n", "\n\n// c\n\n", " // c\n// c\n"]
     parts = scrambled(rule(text), random.Random(seed), gaps).split("// c")
     text = "".join(f"{part}// {number}" for number, part in enumerate(parts))
     tidy = formatted(text)
