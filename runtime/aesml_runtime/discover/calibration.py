@@ -6,15 +6,13 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from aesml_compiler.features import STANDARD
+from aesml_compiler.features import EXTREME, FEW_UNITS, STANDARD
 from aesml_runtime.discover.design import Design
 from aesml_runtime.discover.ladder import Ladder, moments
 from aesml_runtime.kernels.measurement import FEATURES
 from aesml_runtime.kernels.trajectory import NEAREST_LAG
 
 BOUNDARY = 0.05
-FEW_UNITS = 32
-EXTREME = 5
 OUT_OF_REACH = 4
 SHRINKAGE = 5
 CHECKED = slice(len(STANDARD))

@@ -16,7 +16,7 @@ from aesml_runtime.discover.design import FEWEST_IN_PRIOR, Design
 from aesml_runtime.discover.gauge import Gauge
 from aesml_runtime.discover.geometry import Geometry
 from aesml_runtime.discover.instrument import Instrument
-from aesml_runtime.discover.manifold import Manifold, arrays
+from aesml_runtime.discover.manifold import Manifold, arrays, content_index
 from aesml_runtime.discover.passes import Measurer, Passes, Projected
 from aesml_runtime.encoders.encoder import Encoder
 from aesml_runtime.kernels.frame import Frame, Gaussian, Moments
@@ -88,6 +88,7 @@ def fit(name: str, key: str, design: Design, encoder: Encoder, workers: Workers)
         layout=layout,
         ids=[work.id for work in design.works],
         rows=rows,
+        contents=content_index(design.hashes),
         groups=design.groups,
         folds=design.folds,
         instrument=Instrument(*parts, _digest(parts)),

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import json
 import zipfile
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, fields, is_dataclass
 from functools import cached_property
 from pathlib import Path
@@ -12,6 +12,7 @@ from typing import Any, NamedTuple, get_type_hints
 
 import numpy as np
 
+from aesml_runtime.cache import atomic
 from aesml_runtime.discover.calibration import Calibration
 from aesml_runtime.discover.gauge import Gauge
 from aesml_runtime.discover.instrument import Instrument
@@ -20,7 +21,7 @@ from aesml_runtime.tensors import Layout
 from aesml_runtime.works.cells import fold
 
 FORMAT = 1
-_ARRAYS = ("rows", "groups", "folds", "instrument", "calibration", "unit_distances")
+_ARRAYS = ("contents", "groups", "folds", "instrument", "calibration", "unit_distances")
 
 
 class End(NamedTuple):
@@ -39,7 +40,9 @@ class Manifold:
     layout: Layout
     ids: list[str]
     rows: np.ndarray
-    """The corpus's rows, each measured by what was fitted without its fold."""
+    """The corpus's rows, each measured by what was fitted without its fold. Read-only once loaded."""
+    contents: np.ndarray
+    """From `content_index`, so that finding a work by its hash does not read all the rows."""
     groups: np.ndarray
     """A number for each work, shared by those that stay on one side of any split."""
     folds: np.ndarray
@@ -60,12 +63,15 @@ class Manifold:
         """For the kernels, which take a cloud's units through `instrument.scaling.units`."""
         return self.instrument.geometry.frame
 
-    @cached_property
-    def by_content(self) -> dict[str, list[int]]:
-        works: dict[str, list[int]] = {}
-        for index, content in enumerate(self.rows["sha256"].tolist()):
-            works.setdefault(content.decode(), []).append(index)
-        return works
+    def copies(self, hashes: Sequence[str]) -> Iterator[tuple[int, list[int]]]:
+        """The place of each hash that the corpus holds, and the corpus works that have it."""
+        starts, order = self.contents
+        asked = _starts(hashes)
+        first, last = starts.searchsorted(asked), starts.searchsorted(asked, "right")
+        for at in np.flatnonzero(last > first).tolist():
+            alike = order[first[at] : last[at]].tolist()
+            if works := [work for work in alike if self.rows["sha256"][work].decode() == hashes[at]]:
+                yield at, works
 
     @cached_property
     def by_label(self) -> dict[str, int]:
@@ -83,6 +89,8 @@ class Manifold:
         (folder / "manifold.json").write_text(json.dumps(facts, allow_nan=False), encoding="utf-8")
         held = {key: array for name in _ARRAYS for key, array in arrays(getattr(self, name), name)}
         np.savez(folder / "arrays.npz", allow_pickle=False, **held)
+        with atomic(folder / "rows.npy") as draft:  # the rows may be mapped from that very file
+            np.save(draft, self.rows, allow_pickle=False)
 
     @staticmethod
     def load(folder: Path) -> Manifold:
@@ -99,9 +107,23 @@ class Manifold:
                 for name, sides in facts["axes"].items()
             }
             layout, gauge = Layout(**facts["layout"]), Gauge(**facts["gauge"])
-            return Manifold(layout=layout, ids=facts["ids"], axes=axes, gauge=gauge, **parts)
+            rows = np.asarray(np.load(folder / "rows.npy", mmap_mode="r"))
+            if rows.dtype != layout.dtype or len(rows) != len(facts["ids"]):
+                raise ValueError("its manifold's rows belong to another")
+            return Manifold(layout=layout, rows=rows, ids=facts["ids"], axes=axes, gauge=gauge, **parts)
         except (KeyError, TypeError, EOFError, zipfile.BadZipFile) as error:
             raise ValueError(f"its manifold is damaged ({error})") from error
+
+
+def content_index(hashes: Sequence[str]) -> np.ndarray:
+    """(2, n) the starts of the hashes as sorted numbers, and whose each is."""
+    starts = _starts(hashes)
+    order = np.argsort(starts, kind="stable")
+    return np.stack([starts[order], order])
+
+
+def _starts(hashes: Sequence[str]) -> np.ndarray:
+    return np.array([int(content[:15], 16) for content in hashes], np.int64)
 
 
 def arrays(value: Any, name: str = "") -> Iterator[tuple[str, np.ndarray]]:

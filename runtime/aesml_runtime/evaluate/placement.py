@@ -81,9 +81,9 @@ def _fill(
             causes[found[at]] = failed.get(at, short)
         placed, readings = np.array(found)[usable].tolist(), readings[usable]
     rows[placed] = calibration.rows(readings, rows.dtype)
-    for at, index in enumerate(placed):
-        if twins := manifold.by_content.get(hashes[index]):
-            _recognise(rows[index : index + 1], readings[at : at + 1], manifold, works[index].id, twins)
+    for at, twins in manifold.copies([hashes[index] for index in placed]):
+        index = placed[at]
+        _recognise(rows[index : index + 1], readings[at : at + 1], manifold, works[index].id, twins)
     rows["sha256"] = hashes
 
     thinned = (readings["units"] == instrument.top) & (readings["length"] > instrument.top)
