@@ -1,0 +1,127 @@
+import json
+import shutil
+import subprocess
+import sys
+
+import pytest
+import yaml
+
+import erisml_aes
+from tests.support import AUDIENCE, command, json_lines, read_table, simulate, write_spec, write_table
+
+
+@pytest.fixture
+def world(tmp_path):
+    return simulate(tmp_path / "world")
+
+
+def test_a_moved_build_runs_without_the_spec_the_corpus_or_the_cache(world, tmp_path, monkeypatch):
+    expected = erisml_aes.compile(world.spec).decide(world.offers, log=False)
+    command("compile", world.spec, "--target", "batch")
+    shutil.move("build/policy-batch", "elsewhere")
+    shutil.rmtree(world.folder / "corpus")
+    world.spec.unlink()
+    world.corpus.unlink()
+    monkeypatch.setenv("ERISML_AES_CACHE", str(tmp_path / "another"))
+
+    subprocess.run([sys.executable, "elsewhere", world.offers], check=True)
+
+    assert json_lines((tmp_path / "results/results.jsonl").read_text()) == expected
+    assert (tmp_path / "results/report.html").is_file()
+    command("audit", "replay", "decisions.sqlite")
+
+
+def test_a_folder_that_is_not_a_build_is_never_written_to(world, tmp_path):
+    (tmp_path / "papers").mkdir()
+    (tmp_path / "papers/card.html").write_text("mine")
+    with pytest.raises(erisml_aes.AesmlError, match="holds other files"):
+        erisml_aes.compile(world.spec, output="papers")
+    assert (tmp_path / "papers/card.html").read_text() == "mine"
+
+
+def test_compiling_again_keeps_what_users_left_in_the_build(world, tmp_path):
+    erisml_aes.compile(world.spec, output="out")
+    (tmp_path / "out/decisions.sqlite").write_text("mine")
+    write_spec(world.spec, norms="threshold: 0.25;")
+    erisml_aes.compile(world.spec, output="out")
+    assert erisml_aes.load("out").spec.norms.threshold == 0.25
+    assert (tmp_path / "out/decisions.sqlite").read_text() == "mine"
+
+
+@pytest.mark.parametrize(
+    ("name", "change", "message"),
+    [
+        ("spec.json", lambda data: data.replace(b'"threshold": 0.0', b'"threshold": -9'), "was edited"),
+        ("manifold/arrays.npz", lambda data: data[:2000], "damaged"),
+        (
+            "build.json",
+            lambda data: data.replace(b'"build_format": 1', b'"build_format": 9'),
+            "later release",
+        ),
+        ("build.json", lambda data: b"", "not a build"),
+    ],
+)
+def test_a_damaged_build_is_refused(world, tmp_path, name, change, message):
+    erisml_aes.compile(world.spec, output="out")
+    file = tmp_path / "out" / name
+    file.write_bytes(change(file.read_bytes()))
+    with pytest.raises(erisml_aes.AesmlError, match=message):
+        erisml_aes.load("out")
+
+
+def test_editing_a_weight_fits_nothing(world, monkeypatch):
+    before = erisml_aes.compile(world.spec)
+    monkeypatch.setattr("aesml_runtime.discover.discovery.fit", None)
+    write_spec(world.spec, audience=AUDIENCE.replace("0.3", "0.9"))
+    after = erisml_aes.compile(world.spec)
+    assert after.build.provenance["manifold"] == before.build.provenance["manifold"]
+    assert after.build.provenance["spec"] != before.build.provenance["spec"]
+
+
+def test_where_chooses_the_corpus_before_its_files_are_needed(world):
+    rows = read_table(world.corpus)
+    for row in rows:
+        if row["genre"] == "west":
+            (world.folder / row["path"]).unlink()
+    with pytest.raises(erisml_aes.AesmlError, match=r"missing \(16\)"):
+        erisml_aes.compile(world.spec)
+    write_spec(world.spec, corpus='where: work.genre != "West";')
+    ids = erisml_aes.compile(world.spec).build.manifold.ids
+    assert ids == [row["id"] for row in rows if row["genre"] != "west"]
+
+
+def test_the_lock_holds_inputs_only(world, tmp_path):
+    erisml_aes.compile(world.spec, output="out")
+    text = (world.folder / "policy.aesml.lock").read_text()
+    assert len(yaml.safe_load(text)["corpus"]) == 48
+    shutil.copytree(world.folder, "copy")
+    write_spec(tmp_path / "copy/policy.aesml", norms="threshold: 1;")
+    erisml_aes.compile("copy/policy.aesml", output="out", locked=True)
+    erisml_aes.compile("copy/policy.aesml", output="out")
+    assert (tmp_path / "copy/policy.aesml.lock").read_text() == text
+
+
+def test_locked_names_what_drifted_and_keeps_the_lock(world):
+    with pytest.raises(erisml_aes.AesmlError, match="there is no lock"):
+        erisml_aes.compile(world.spec, locked=True)
+    erisml_aes.compile(world.spec, output="out")
+    lock = (world.folder / "policy.aesml.lock").read_text()
+    rows = read_table(world.corpus)
+
+    write_table(world.corpus, [{**rows[0], "genre": "west"}, *rows[1:]])
+    with pytest.raises(erisml_aes.AesmlError, match="cells that the spec reads"):
+        erisml_aes.compile(world.spec, locked=True)
+
+    write_table(world.corpus, rows[1:])
+    shutil.copy(world.folder / "offers/offers-000.npy", world.folder / rows[5]["path"])
+    said = command("compile", world.spec, "--locked", status=1).stderr
+    assert "`corpus-000` was removed" in said and "`corpus-005` has changed" in said
+    assert (world.folder / "policy.aesml.lock").read_text() == lock
+
+
+def test_a_build_records_where_it_came_from(world, tmp_path):
+    evaluator = erisml_aes.compile(world.spec, output="out")
+    provenance = json.loads((tmp_path / "out/build.json").read_text())["provenance"]
+    assert provenance["spec"] == evaluator.spec.digest()
+    assert provenance["version"] == erisml_aes.__version__
+    assert "Curators" in (tmp_path / "out/card.html").read_text()
