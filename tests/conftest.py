@@ -13,8 +13,10 @@ SHARED = Path(__file__).resolve().parents[2] / "shared"
 @pytest.fixture(scope="session", autouse=True)
 def session_cache(tmp_path_factory):
     """Tests never touch the user's cache. They share one, so that a model is converted once."""
+    base = tmp_path_factory.getbasetemp()
+    base = base.parent if "PYTEST_XDIST_WORKER" in os.environ else base
     with pytest.MonkeyPatch.context() as patch:
-        folder = os.environ.get("ERISML_AES_TEST_CACHE") or tmp_path_factory.mktemp("cache")
+        folder = os.environ.get("ERISML_AES_TEST_CACHE") or base / "cache"
         patch.setenv("ERISML_AES_CACHE", str(folder))
         yield
 
