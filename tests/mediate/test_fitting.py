@@ -150,7 +150,7 @@ def test_unusable_ratings_name_their_fault(tmp_path, ratings, message):
 
 def test_ratings_of_other_works_are_named(tmp_path, caplog, monkeypatch):
     monkeypatch.setattr(logging.getLogger("aesml_runtime"), "propagate", True)
-    listed = [{"id": work.id, "path": work.path, "artist": "x"} for work in CORPUS.works]
+    listed = [{"id": work.id, "path": work.path, "artist": "x", "piece": ""} for work in CORPUS.works]
     rate(tmp_path, noisy(PLANTED))
     write_table(tmp_path / "corpus.csv", listed)
     fitted(tmp_path, corpus=CORPUS.take(range(149)))

@@ -122,6 +122,20 @@ def test_a_counterfactual_keeps_the_spec_in_balance():
     assert found >= 27
 
 
+@pytest.mark.parametrize("rule", RULES)
+def test_counterfactuals_in_a_large_committee_with_awkward_weights(rule):
+    keys = [makers.KEYS[i:] + makers.KEYS[:i] for i in range(8)]
+    members = "".join(
+        f"member M{i} {{ credence: {1 + i % 3}; weights {{ {a}: 1 / 3; {b}: -0.125; {c}: 0; }} }}\n"
+        for i, (a, b, c, *_) in enumerate(keys)
+    )
+    order = f"priority: {', '.join(f'M{i}' for i in range(8))}; tolerance: 1;" * (rule == "lexicographic")
+    source, tensors = makers.text(f"{members} aggregate: {rule}; {order}"), makers.tensors(6)
+    for index, record in enumerate(makers.decided(Policy(makers.parsed(source), LAYOUT), tensors)):
+        changes = record["explanation"]["counterfactual"]["changes"]
+        assert with_changes(source, changes).judge(tensors).verdict[index] != record["verdict"]
+
+
 def test_a_counterfactual_is_in_the_specs_own_numbers():
     policy = makers.policy("member A { weights { coherence: 30; curvature: 70; } }")
     (record,) = makers.decided(policy, makers.tensors(1, pair_sim_mean=1, curvature=-0.9))

@@ -33,7 +33,7 @@ class Accounts:
 
     def weights(self, judgments: Judgments) -> np.ndarray:
         """The covector that gave each work its score."""
-        return np.vecdot(judgments.shares[:, :, None], self.policy.covectors, axis=-2)
+        return np.vecdot(judgments.shares[:, None], self.policy.covectors.T)
 
     def attributions(self, judgments: Judgments, deciding: list[str | None]) -> list[Attribution]:
         weights, found = self.weights(judgments), []

@@ -125,8 +125,8 @@ class Search:
         )  # (n, levels, members)
         row = np.arange(need.size) % members
         each = np.repeat(values, len(levels), 0).reshape(-1, 1, keys)
-        own = (table[row, None] for table in (self.usable, self.channels))
-        moved, cost = transfer(self.weights[row, None], each, need.ravel(), *own, self.balance)
+        usable, channels = self.usable[row, None], self.channels[row, None]
+        moved, cost = transfer(self.weights[row, None], each, need.ravel(), usable, channels, self.balance)
 
         # A last level, which costs nothing, is to stay.
         stay = np.zeros((count, 1, members))
@@ -172,7 +172,7 @@ class Search:
         """Decide again, with every rule, each work under its own changed weights."""
         policy = self.policy
         covectors = np.repeat(policy.covectors[None], len(works), 0)
-        covectors[:, self.seats] = np.vecdot(weights[..., None], self.blends, axis=-2)
+        covectors[:, self.seats] = np.vecdot(weights[:, :, None], self.blends.mT)
         again = Judgments(Opinions(policy, judgments.facts.take(works), covectors), judgments.aggregate)
         flips = again.code == np.where(judgments.passes[works], REJECT, ACCEPT)
         if (balance := policy.spec.norms.balance) is not None:

@@ -63,7 +63,7 @@ def _plans(members: int, keys: int, every: bool) -> tuple[np.ndarray, np.ndarray
     All give to their best key; or one names a key; or all give to the key that would be best if turned."""
     named = np.full((members * keys, members), _BEST)
     named[np.arange(len(named)), np.arange(len(named)) // keys] = np.arange(len(named)) % keys
-    plans = [
+    plans: list[tuple[np.ndarray, np.ndarray | bool]] = [
         (np.full((1, members), _BEST), False),
         (named, named >= 0),
         (np.full((1, members), _BOLDEST), True),

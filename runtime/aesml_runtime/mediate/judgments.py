@@ -46,7 +46,7 @@ class Opinions:
 
     @cached_property
     def member_se(self) -> np.ndarray:
-        return np.sqrt(np.vecdot(self.noise, self.noise, axis=1))
+        return np.sqrt(np.vecdot(self.noise.mT, self.noise.mT))
 
     @cached_property
     def recused(self) -> np.ndarray:

@@ -35,7 +35,8 @@ class Limits:
 
     def __init__(self, policy: Policy) -> None:
         norms = policy.spec.norms
-        self.groups, self.sums = [Limit("copy", None, 1)], []
+        self.groups = [Limit("copy", None, 1)]
+        self.sums: list[Limit] = []
         for name, quota in norms.quotas.items():
             if quota.at_most is not None:
                 kind = "per" if quota.per else "total" if quota.total else "at_most"

@@ -39,7 +39,7 @@ class Policy:
         covectors = np.array([member.covector for member in self.members])
         keys = {key for member in spec.audience.members.values() for key in member.weights}
         written = {feature for key in keys for feature in blend(key)}
-        self.columns = np.flatnonzero(covectors.any(0) | [feature in written for feature in layout.features])
+        self.columns = np.flatnonzero(np.isin(layout.features, list(written)) | covectors.any(0))
         self.covectors = np.ascontiguousarray(covectors[:, self.columns])
         # A fit gives every feature some weight; only one above the average is taken for a view.
         self._faint = np.array(

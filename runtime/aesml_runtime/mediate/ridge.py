@@ -42,7 +42,7 @@ class Sums(NamedTuple):
 def ridge(sums: Sums) -> np.ndarray:
     """The weights of each regression, under the one penalty with the highest marginal likelihood."""
     values, vectors = np.linalg.eigh(sums.grams)
-    values, turned = np.maximum(values, 0), np.vecdot(vectors, sums.moments[..., None], axis=1)
+    values, turned = np.maximum(values, 0), np.vecdot(vectors.mT, sums.moments[:, None])
 
     def deviance(penalty: float) -> float:
         left = sums.squares.sum() - (turned**2 / (values + penalty)).sum()
@@ -78,7 +78,7 @@ def tastes(sums: Sums, z: np.ndarray, clusters: int) -> tuple[np.ndarray, np.nda
 
     own = mean + ridge(Sums(sums.grams, sums.moments - sums.grams @ mean, sums.errors(mean), sums.freedom))
     # Raters are alike as far as they would score works alike, however their weights are spelled.
-    points = own @ np.linalg.qr(z - z.mean(0), mode="r").T
+    points = own @ np.linalg.qr(z - z.mean(0)).R.T
     points /= np.maximum(np.linalg.norm(points, axis=1, keepdims=True), 1e-12)
     distinct = len(np.unique(points.round(9), axis=0))
     labels = KMeans(min(clusters, distinct), n_init=10, random_state=0).fit_predict(points)
