@@ -34,8 +34,6 @@ def share(hits: int, count: int) -> Estimate:
 def diversity(centroids: np.ndarray, spread: float) -> Estimate:
     """The mean distance between two or more picks, as a share of the corpus's, with jackknife bounds.
     Of many picks, an evenly spaced sample is measured."""
-    from scipy.special import stdtrit
-
     points = centroids[:: math.ceil(len(centroids) / MEASURED_PICKS)].astype(float)
     points -= points.mean(axis=0)
     count, squares = len(points), np.einsum("ij,ij->i", points, points)
@@ -46,8 +44,21 @@ def diversity(centroids: np.ndarray, spread: float) -> Estimate:
     if count < 5:
         return Estimate(value, 0.0, math.inf, len(centroids))
     error = 2 * (count - 1) / (count - 2) * means.std(ddof=1) / math.sqrt(count)
-    margin = float(stdtrit(count - 1, 1 - ALPHA) * error)
+    margin = float(student(count - 1) * error)
     return Estimate(value, max(value - margin, 0.0), value + margin, len(centroids))
+
+
+def student(freedom: int) -> float:
+    """Student's quantile by the Cornish-Fisher series, within 1% from four degrees of freedom. Importing
+    SciPy for it would stall whichever request first needs it."""
+    z = NORMAL
+    terms = (
+        z,
+        (z**3 + z) / 4,
+        (5 * z**5 + 16 * z**3 + 3 * z) / 96,
+        (3 * z**7 + 19 * z**5 + 17 * z**3 - 15 * z) / 384,
+    )
+    return sum(term / freedom**power for power, term in enumerate(terms))
 
 
 class Rise(NamedTuple):

@@ -5,6 +5,7 @@ from __future__ import annotations
 import asyncio
 import base64
 import errno
+import gc
 import hmac
 import ipaddress
 import logging
@@ -268,6 +269,7 @@ def serve(app: FastAPI, serving: Serving) -> None:
         # uvicorn raises the signal again when it has finished, which would skip our callers' cleaning up.
         for stop in (signal.SIGINT, signal.SIGTERM):
             signal.signal(stop, server.handle_exit)
+    gc.freeze()  # or each full collection would walk the whole corpus, in the middle of some request
     with _listen(serving) as listener:
         host = f"[{serving.host}]" if ":" in serving.host else serving.host
         log.info("Serving on http://%s:%d", host, listener.getsockname()[1])

@@ -28,8 +28,11 @@ if TYPE_CHECKING:
 
 messages = logging.getLogger(__name__)
 
-PATIENCE = 0.25
-"""Seconds for which a record may wait on the works that are evaluated with it."""
+TOGETHER = 256
+"""Precomputed works that may share an evaluation and a commit."""
+ENCODED_TOGETHER = 8
+PATIENCE = 0.5
+"""Seconds for which a record should wait on the encoding of other works."""
 
 
 class Refused(NamedTuple):
@@ -46,7 +49,8 @@ class Intake:
         self.evaluator = evaluator
         self.policy = policy = evaluator.policy
         self.journal = LoggedJournal(policy, log) if log else Journal(policy)
-        self.appetite = 1
+        self._encodes = policy.spec.encoder.kind != "precomputed"
+        self.appetite = 1 if self._encodes else TOGETHER
         """How many works to bring next, if so many are waiting."""
         self.verdicts: Counter[str] = Counter()
         self.selected = 0
@@ -57,13 +61,14 @@ class Intake:
         self.collapse = watches.collapse("collapse", "picks", policy.layout.spread, span, 10)
         self._columns = sorted(policy.spec.kept_columns())
         self._policy = digest([policy.spec.digest(), policy.layout.manifold, policy.fitted.model_dump()])
-        # A model's works can turn slow all at once, when they stop coming from the cache.
-        self._most = 256 if policy.spec.encoder.kind == "precomputed" else 8
 
     def decide(self, requests: Sequence[Work | Refused]) -> list[bytes]:
         """Each request's record as JSON, already logged. It is as if they had come one at a time."""
         started = time.monotonic()
         tensors = self._place(requests)
+        if self._encodes:
+            each = max(time.monotonic() - started, 1e-6) / len(requests)
+            self.appetite = int(max(1, min(PATIENCE / each, 2 * self.appetite, ENCODED_TOGETHER)))
         keys = list(map(self._key, tensors.works, tensors.rows["sha256"].tolist()))
         records: list[Record] = []
         with self.journal.turn():
@@ -79,8 +84,6 @@ class Intake:
         self.retries += len(requests) - len(fresh)
         if fresh:
             self._observe(tensors, records)
-        each = (time.monotonic() - started) / len(requests)
-        self.appetite = int(max(1, min(PATIENCE / max(each, 1e-6), 4 * self.appetite, self._most)))
         return [answers[key or index] for index, key in enumerate(keys)]
 
     def watch(self, watch: watches.Watch, items: np.ndarray) -> None:

@@ -17,11 +17,14 @@ from aesml_runtime.tensors import Tensors
 from aesml_runtime.works.work import Work
 
 LISTENERS = 10_000
+REMEMBERED = 1_000_000
+"""Picks in all listeners' windows together."""
 
 
 class Recommender:
     def __init__(self, intake: Intake, listeners: int = LISTENERS) -> None:
-        self.intake, self.policy, self.listeners = intake, intake.policy, listeners
+        self.intake, self.policy = intake, intake.policy
+        self.listeners = min(listeners, max(REMEMBERED // self.policy.spec.norms.window, 1))
         build = intake.evaluator.build
         self.shelf = Shelf(self.policy, build.corpus, build.manifold.ids)
         for tensors in intake.journal.accepted(ACCEPTED):
