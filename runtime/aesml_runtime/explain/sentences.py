@@ -47,10 +47,10 @@ def summary(verdict: str, reasons: Sequence[Reason], selection: str) -> str:
 
 
 def opposition(sides: Opposition, names: Sequence[str]) -> str:
-    if sides.features == list(BLENDS[sides.channel]):
-        subject = f"{sides.channel} ({words(sides.channel)})"
-    else:
-        subject = f"{sides.channel} ({'; '.join(dict.fromkeys(map(words, sides.features)))})"
+    count, meaning = len(sides.features), words(sides.channel)
+    if sides.features != list(BLENDS[sides.channel]):
+        meaning = joined(map(words, sides.features)) if count < 3 else f"{meaning}, by {count} measures"
+    subject = f"{sides.channel} ({meaning})"
     positive, negative = (joined(names[seat] for seat in seats) for seats in (sides.positive, sides.negative))
     return f"Members disagree on {subject}: more is better to {positive}, and worse to {negative}."
 
@@ -87,7 +87,9 @@ def residue(
 ) -> str:
     text = f"The score ignores {share:.0%} of what sets this work apart from a typical one"
     if ignored:
-        text += f", above all {words(ignored[0]['feature'])} (z = {ignored[0]['z']:+z.1f})"
+        # A numbered axis means little to a reader.
+        shown = min(ignored, key=lambda standing: standing["feature"].startswith("axis_"))
+        text += f", such as {words(shown['feature'])} (z = {shown['z']:+z.1f})"
     text += "."
     if near_median:
         text += f" It is ordinary on {len(near_median)} of the features that count."
