@@ -5,7 +5,7 @@ from functools import partial
 import numpy as np
 
 from benchmarks.bench import timed
-from benchmarks.encoding import WAV2VEC, figures, ladder
+from benchmarks.encoding import WAV2VEC, encode, figures, ladder
 
 LAYER = 6
 
@@ -18,8 +18,9 @@ def run(bench):
         baseline, AutoFeatureExtractor.from_pretrained(WAV2VEC), AutoModel.from_pretrained(WAV2VEC)
     )
     usual([first], duration=2)
-    seconds, exact = timed(partial(usual, files))
+    seconds, _ = timed(partial(usual, files))
     rungs = ladder("audio", WAV2VEC, f"layer: {LAYER};")
+    _, exact = encode(rungs[-1].but(backend="torch"), files[:1])
     yield from figures(f"wav2vec2 layer {LAYER}, {len(files)} tracks", rungs, files, seconds, exact, target=2)
 
 

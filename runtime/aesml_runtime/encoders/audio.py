@@ -34,8 +34,6 @@ class Listener:
         samples, start = read_clip(path, self.rate, self.clip)
         if len(samples) < SHORTEST_SECONDS * self.rate:
             raise Unreadable(f"it lasts under {SHORTEST_SECONDS} seconds")
-        if not np.isfinite(samples).all():
-            raise Unreadable("some of its samples are not finite")
         if samples.std(dtype=float) < SILENCE:
             raise Unreadable("it is silent where it was sampled, in the middle")
         if transformation:

@@ -1,8 +1,10 @@
 """Which back ends and precisions a build may use."""
 
+import importlib.metadata
 import logging
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -25,6 +27,7 @@ COMPARED_WORKS = 4
 COMPARED_UNITS = 64
 """Of each text. The cosine is a mean over units, and a few hundred settle it."""
 
+_LIBRARIES = ("numpy", "onnxruntime", "sentence-transformers", "tokenizers", "torch", "transformers")
 _memo = cache.Store("pins")
 
 
@@ -70,8 +73,9 @@ def _fast(exact: Pin, base: Path, sample: Sequence[Work], options: Options) -> I
     compared = dict(sorted({c: work for c, work in contents if isinstance(c, str)}.items())[:COMPARED_WORKS])
     for recipe in LADDER:
         pin = exact.but(precision="int8", recipe=recipe)
-        works = list(compared.values())
-        pin = _remembered(pin, list(compared), lambda: _compared(pin, exact, works, options, base))  # noqa: B023
+        pin = _remembered(
+            pin, list(compared), partial(_compared, pin, exact, list(compared.values()), options, base)
+        )
         if pin.drift <= loading.MOST_DRIFT:
             yield pin
         else:
@@ -99,7 +103,9 @@ def _compared(pin: Pin, exact: Pin, works: list[Work], options: Options, base: P
 
 
 def _remembered(pin: Pin, contents: list[str], measure: Callable[[], Pin]) -> Pin:
-    key = ir.digest([pin.digest, pin.remote_code, READER_VERSION, contents])
+    # Measured afresh after an upgrade, or compiling again would not cure a probe that no longer agrees.
+    versions = [importlib.metadata.version(name) for name in _LIBRARIES]
+    key = ir.digest([pin.digest, pin.remote_code, READER_VERSION, versions, contents])
     known = _memo.get([key]).get(key)
     if known is None:
         known = measure().model_dump_json().encode()

@@ -1,6 +1,7 @@
 """Converted models, run by ONNX Runtime without torch or transformers."""
 
 import json
+import threading
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -15,6 +16,8 @@ from aesml_runtime.progress import progress
 BATCH_TOKENS = 512
 """Small enough that a batch's activations stay in a core's cache."""
 _TOKENISED_AT_ONCE = 2048
+_CLIPS_AT_ONCE = 4
+"""Each takes some hundreds of megabytes in its first convolutions, and can itself use every core."""
 
 
 class Converted:
@@ -105,9 +108,11 @@ def _bicubic(old: int, new: int, antialias: bool) -> np.ndarray:
 class ConvertedAudio(Converted):
     def __init__(self, folder: Path, recipe: str) -> None:
         super().__init__(folder, recipe, cores())
+        self.room = threading.Semaphore(_CLIPS_AT_ONCE)
 
     def __call__(self, samples: np.ndarray) -> np.ndarray:
-        return self.run(samples=samples[None, None])
+        with self.room:
+            return self.run(samples=samples[None, None])
 
 
 CONVERTED: dict[str, Any] = {"text": ConvertedText, "image": ConvertedImage, "audio": ConvertedAudio}

@@ -68,6 +68,9 @@ class Encoder:
         def one(pair: tuple[Work, str | Unreadable]) -> Cloud | Unreadable:
             return _declining(self._cloud, *pair, settings, transformation)
 
+        if len(works) == 1:  # which shows its own progress, by units
+            yield one((works[0], fingerprints(works)[0]))
+            return
         with progress("Encoding works", len(works)) as advance:
             for cloud in spread("works", one, zip(works, fingerprints(works), strict=True)):
                 advance(1)

@@ -102,7 +102,6 @@ def convert(pin: Pin, base: Path | None) -> str | None:
             return str(obstacle)
         del model
         gc.collect()
-        _whole(folder)  # so that the next process finds the files' hashes remembered
         return None
 
 

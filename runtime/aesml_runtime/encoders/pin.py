@@ -19,8 +19,8 @@ class Pin(BaseModel):
 
     model_config = ConfigDict(frozen=True, extra="forbid", defer_build=True)
 
-    version: int = 1
-    """Of the encoders' definitions."""
+    version: Literal[1] = 1
+    """Of the encoders' definitions, conversions and probes."""
     modality: ir.Modality
     kind: Literal["model", "spectral", "precomputed"]
     model: str | None = None

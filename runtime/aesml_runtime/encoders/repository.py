@@ -1,6 +1,7 @@
 """Where a model's files are, and which version of them a pin means."""
 
 import re
+from contextlib import nullcontext
 from pathlib import Path
 
 from aesml_compiler import ir
@@ -68,15 +69,16 @@ def files(pin: Pin, base: Path | None) -> Path:
     import huggingface_hub as hub
 
     def download(patterns: list[str]) -> Path:
-        found = hub.snapshot_download(
-            pin.model, revision=pin.commit, allow_patterns=patterns, ignore_patterns=_OTHER_FORMATS
-        )
-        return Path(found)
+        wanted = {"allow_patterns": patterns, "ignore_patterns": _OTHER_FORMATS}
+        return Path(hub.snapshot_download(pin.model, revision=pin.commit, **wanted))
 
-    code = ["*.py"] if pin.remote_code else []
     try:
-        folder = download(_FILES + code)
-        return folder if any(folder.glob("*.safetensors")) else download(["*pytorch_model*.bin"])
+        held = isinstance(
+            hub.try_to_load_from_cache(pin.model, "model.safetensors", revision=pin.commit), str
+        )
+        with hub.utils.disable_progress_bars() if held else nullcontext():
+            folder = download(_FILES + ["*.py"] * pin.remote_code)
+            return folder if any(folder.glob("*.safetensors")) else download(["*pytorch_model*.bin"])
     except Exception as error:
         raise _unavailable(f"`{pin.model}` at commit `{pin.commit}`", error) from None
 

@@ -124,6 +124,7 @@ class Reference:
         if "trust_remote_code" in str(error):
             return self.needs_code()
         cause = str(error).strip().partition("\n")[0] or type(error).__name__
+        cause = f"its settings lack {cause}" if isinstance(error, KeyError) else cause
         return AesmlError(
             f"cannot use `{self.pin.model}` as a model of {self.pin.modality}: {cause}",
             "check `model`, and that its files are whole",

@@ -11,7 +11,7 @@ from aesml_runtime.encoders.reference.graph import Graph
 from aesml_runtime.encoders.reference.trace import Trace, Unconvertible
 
 EXACT = 1e-6
-"""One less the cosine: float32 conversions are a thousand times closer, and a wrong guess is much further."""
+"""One less the cosine, for every vector of the probe."""
 
 
 def convert(model: Reference, folder: Path) -> None:
@@ -21,9 +21,7 @@ def convert(model: Reference, folder: Path) -> None:
         expected = reader(pin, model).probe()
     folder.mkdir()
     try:
-        for recipe in (*LADDER, "float32"):
-            graph = Graph(folder / f"{recipe}.onnx", recipe)
-            graph.save(model.convert(graph, trace))
+        _write(model, trace, folder, "float32")
         model.save(folder)
         found = reader(pin, CONVERTED[pin.modality](folder, "float32")).probe()
     except (Unconvertible, OSError, MemoryError):
@@ -32,3 +30,10 @@ def convert(model: Reference, folder: Path) -> None:
         raise Unconvertible(f"its structure is unfamiliar ({error})") from error
     if found.shape != expected.shape or cosines(found, expected).min() < 1 - EXACT:
         raise Unconvertible("its conversion gave other vectors")
+    for recipe in LADDER:
+        _write(model, trace, folder, recipe)
+
+
+def _write(model: Reference, trace: Trace, folder: Path, recipe: str) -> None:
+    graph = Graph(folder / f"{recipe}.onnx", recipe)
+    graph.save(model.convert(graph, trace))

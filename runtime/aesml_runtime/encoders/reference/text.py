@@ -1,5 +1,6 @@
 """Sentence-transformers models."""
 
+import json
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
@@ -30,6 +31,11 @@ _HEAD_ACTIVATIONS = {
 class TextReference(Reference):
     def load(self) -> Any:
         listed = self.settings("modules.json") if (self.folder / "modules.json").is_file() else []
+        for config in self.folder.glob("*_Dense/config.json"):
+            # Left to itself, sentence-transformers would put tanh in the place of a custom activation.
+            activation = json.loads(config.read_bytes()).get("activation_function", "torch.")
+            if not activation.startswith("torch.") and not self.pin.remote_code:
+                raise self.needs_code()
         self.pipeline = SentenceTransformer(
             str(self.folder),
             device="cpu",
@@ -81,8 +87,10 @@ class TextReference(Reference):
     def convert(self, graph: Graph, trace: Trace) -> str:
         _, *after = self.pipeline
         family = getattr(getattr(self.model, "config", None), "model_type", None)
-        if family not in _FAMILIES or not after or type(after[0]).__name__ != "Pooling":
-            raise Unconvertible("it is not a model of BERT's family followed by pooling")
+        if family not in _FAMILIES or self.pin.remote_code:
+            raise Unconvertible("it is not of BERT's family")
+        if not after or type(after[0]).__name__ != "Pooling":
+            raise Unconvertible("its transformer is not followed by pooling")
         pooling, embeddings = after[0], self.model.embeddings
         modes = (
             [pooling.pooling_mode] if isinstance(pooling.pooling_mode, str) else list(pooling.pooling_mode)
