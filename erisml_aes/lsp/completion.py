@@ -111,7 +111,7 @@ def _names(family: Family, cursor: Word, scope: vocabulary.Scope) -> Iterator[st
 
 def _columns(family: Family, cursor: Word, scope: vocabulary.Scope) -> list[str]:
     """Those that the spec names anywhere, less those that may not be read here."""
-    named, barred = set(), set()
+    named, barred = set[str](), set[str]()
     for _, word in family.words():
         if (word.role, word.block) == ("key", "columns"):
             named.add(word.text.lower())

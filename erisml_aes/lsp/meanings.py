@@ -35,7 +35,7 @@ CHOICES = {
     "summative": "The score is the mean of the members' scores, by credence.",
     "rawlsian": "The score is the lowest member's.",
     "majority": "The score is the highest that members with more than half the credence all reach.",
-    "lexicographic": "The score is that of the first in `priority` who is over `tolerance` from the threshold.",
+    "lexicographic": "The first in `priority` who is over `tolerance` from the threshold gives the score.",
     "within_stratum": "A work is compared with corpus works of its own stratum.",
     "whole_corpus": "A work is compared with every corpus work.",
     "discovered": "Strata are clusters that are found in the corpus.",

@@ -46,7 +46,8 @@ class Word(NamedTuple):
 
 
 def outline(text: str) -> Iterator[Word]:
-    tokens, blocks, key = _tokens(text), [], ""
+    tokens, key = _tokens(text), ""
+    blocks: list[tuple[str, str]] = []
     yield from (Word("", token.span, "prose", ()) for token in tokens if token.type in PROSE)
     tokens = [token for token in tokens if token.type not in PROSE]
     for index, token in enumerate(tokens):

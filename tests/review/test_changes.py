@@ -84,14 +84,34 @@ def test_a_renaming_is_one_change_of_wording(name):
     ("edit", "grade", "text"),
     [
         (("credence: 2", "credence: 4"), "verdict", "Trustees' share of the vote rises from 33% to 50%"),
-        (("credence: 2", "credence: 2.001"), "verdict", "Trustees' share of the vote rises from 33.33% to 33.34%"),
-        (("threshold: 0.1", "threshold: -1"), "verdict", "The score needed for acceptance falls from 0.1 to -1"),
+        (
+            ("credence: 2", "credence: 2.001"),
+            "verdict",
+            "Trustees' share of the vote rises from 33.33% to 33.34%",
+        ),
+        (
+            ("threshold: 0.1", "threshold: -1"),
+            "verdict",
+            "The score needed for acceptance falls from 0.1 to -1",
+        ),
         (("select: 4;", ""), "verdict", "The limit on works selected is removed (it was 4)"),
-        (("at_most: 1", "at_most: 2"), "verdict", "now selects at most 2 for each `work.artist`; it used to select at most 1"),
+        (
+            ("at_most: 1", "at_most: 2"),
+            "verdict",
+            "now selects at most 2 for each `work.artist`; it used to select at most 1",
+        ),
         (("referral", "prohibition"), "verdict", "The referral Outlier now rejects a work when"),
         (("summative", "rawlsian"), "verdict", "to the lowest score (`rawlsian`)"),
-        (("Community {", "Community { recuse: has(work.gift);"), "verdict", "recusal is set to `has(work.gift)`"),
-        (("aggregate", 'member New { credence: 2; ratings: "r.csv"; } aggregate'), "verdict", "A new member, New, follows the ratings in “r.csv”, with 25% of the vote"),
+        (
+            ("Community {", "Community { recuse: has(work.gift);"),
+            "verdict",
+            "recusal is set to `has(work.gift)`",
+        ),
+        (
+            ("aggregate", 'member New { credence: 2; ratings: "r.csv"; } aggregate'),
+            "verdict",
+            "A new member, New, follows the ratings in “r.csv”, with 25% of the vote",
+        ),
         (('"Maker"', '"Artist"'), "verdict", "header for `work.artist` changes"),
         (("work.sex", "work.age"), "verdict", "protected columns changes"),
         (('"Style"', '"School"'), "manifold", "header for `work.style` changes"),
@@ -103,7 +123,7 @@ def test_a_renaming_is_one_change_of_wording(name):
         (('"MIT"', '"BSD"'), "wording", "licence"),
         (("== 3", "== 4"), "wording", "The test Far now expects"),
     ],
-)  # fmt: skip
+)
 def test_one_edit_is_one_graded_change(edit, grade, text):
     found = diff(edited(), edited(*edit), seconds=0)
     (change,) = found.changes

@@ -85,11 +85,15 @@ def test_an_heir_follows_its_unsaved_base(editor, uri, tmp_path):
         ("audience Committee { member ‸ { } }", "Trustees", "credence"),
         ("audience A { member B { weights { kl: 1; ‸", "painterly divergence own.kl", "kl axes credence"),
         ("audience A { member B { recuse: ‸", "work.artist z.kl", "score flag.close_call"),
-        ("norms A { referral B { when: z.‸", "z.painterly z.divergence score.Curators has", "verdict value.coherence"),
+        (
+            "norms A { referral B { when: z.‸",
+            "z.painterly z.divergence score.Curators has",
+            "verdict value.coherence",
+        ),
         ("ethics E { private: work.style; } norms A { referral B { when: ‸", "work.artist", "work.style"),
         ("test T { expect: ‸", "fired.Outlier verdict", "fired.OnePerArtist"),
     ],
-)  # fmt: skip
+)
 def test_completion(editor, uri, marked, among, absent):
     found = offers(editor, uri, HEIR + marked).keys()
     assert found >= set(among.split()) and found.isdisjoint(absent.split())

@@ -67,7 +67,7 @@ class Subjects:
         constants are nearest its own, so the pairs grow as the rules do."""
         readers = defaultdict(list)
         for name, rule in rules.items():
-            constants = defaultdict(list)
+            constants: dict[str, list[tuple[str, float]]] = defaultdict(list)
             for test in _tests(rule.condition):
                 for subject in self.of(test):
                     constants[subject] += _constants(test)
