@@ -60,7 +60,7 @@ def test_a_whole_meeting_by_keyboard(committee, visit):
         tab_to(page, page.get_by_role("slider", name="Threshold"), "Shift+Tab")
         keys.press("End")
         expect(page.get_by_role("status")).to_contain_text("What-if, not the policy")
-        expect(page.locator("#view")).to_contain_text("the threshold of 1.")
+        expect(page.locator("#view")).to_contain_text("This is a what-if")
         shows(page, client.post("/what-if", json={"threshold": 1}).json())
 
         tab_to(page, page.get_by_role("button", name="Propose this change"), "Shift+Tab")

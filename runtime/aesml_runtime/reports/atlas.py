@@ -21,8 +21,8 @@ class Atlas:
         self.corpus = corpus
         self.drawn = np.unique(np.linspace(0, len(corpus) - 1, DOTS).astype(int))
         across, up = np.array([_plane(centroid) for centroid in corpus.rows["centroid"][self.drawn]]).T
-        self.x = Scale(*extent(across, 0.1), 10, WIDTH - 10)
-        self.y = Scale(*extent(up, 0.1), HEIGHT - 10, 10)
+        self.x = Scale(*extent(across, 0.03), 10, WIDTH - 10)
+        self.y = Scale(*extent(up, 0.03), HEIGHT - 10, 10)
 
     def backdrop(self) -> Markup:
         """The corpus itself. A page holds it once, and every map on the page refers to it."""
@@ -32,7 +32,7 @@ class Atlas:
         strata = rows["stratum"][self.drawn]
         largest = [index for index, _ in Counter(strata[strata >= 0].tolist()).most_common(LABELS)]
         regions = [(self.corpus.layout.strata[i], *np.median(points[strata == i], axis=0)) for i in largest]
-        labels = captions(regions, WIDTH, "halo region")
+        labels = captions(regions, WIDTH, 16, "region")
         ground = tag("rect", width=WIDTH, height=HEIGHT, class_="ground")
         group = tag("g", ground, tag("path", d=dots, class_="corpus"), *labels, id="corpus-map")
         return tag("svg", tag("defs", group), class_="unseen", aria_hidden="true")

@@ -8,8 +8,6 @@ from aesml_runtime.reports.exhibits import corpus_work, shortened
 from aesml_runtime.reports.wording import clock
 
 WORKS = 3
-DISCOVERED = 12
-"""A Lasso may keep dozens."""
 
 
 class Example(NamedTuple):
@@ -27,7 +25,7 @@ class Axis(NamedTuple):
 
 
 def axes(build: Build) -> list[Axis]:
-    """The named ones, then the first of those discovered."""
+    """The named ones, then those discovered."""
     spec = build.spec
     timed = spec.corpus.modality == "audio" and spec.encoder.kind != "precomputed"
 
@@ -42,7 +40,7 @@ def axes(build: Build) -> list[Axis]:
         return shown
 
     named = [name for name in build.manifold.axes if name in spec.channels.axes or name == TARGET_FIT]
-    found = [name for name in build.manifold.axes if name not in named][:DISCOVERED]
+    found = [name for name in build.manifold.axes if name not in named]
     return [
         Axis(name, name in found, examples(name, "away"), examples(name, "toward")) for name in named + found
     ]

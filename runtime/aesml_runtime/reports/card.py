@@ -2,7 +2,7 @@
 
 from markupsafe import Markup
 
-from aesml_compiler import features
+from aesml_compiler import features, ir
 from aesml_compiler.printer import show
 from aesml_runtime.build import Build
 from aesml_runtime.mediate.agreement import agreement
@@ -14,6 +14,12 @@ from aesml_runtime.reports.wording import percent
 
 FITTED = 8
 """How many of a fitted member's weights are shown."""
+MEASURES = {
+    "z": "is {}, in standard deviations from the typical work",
+    "percentile": "is {}, as a rank from 0 to 100",
+    "value": "is {}, as measured",
+    "se": "is the noise in {}",
+}
 TRANSFORMATIONS = {
     "jpeg": "JPEG compression",
     "rescale": "a change of size",
@@ -40,7 +46,21 @@ def card(build: Build) -> str:
         flags=[features.FLAGS[flag] for flag in features.REFERRING_FLAGS],
         transformations=[TRANSFORMATIONS[name] for name in build.spec.norms.invariance],
         show=show,
+        glosses=_glosses,
     )
+
+
+def _glosses(condition: ir.Expression) -> dict[str, str]:
+    """What the technical names in a condition stand for."""
+    glosses = {}
+    for name in ir.names(condition):
+        if name.root in MEASURES:
+            glosses[show(name)] = MEASURES[name.root].format(features.words(name.key))
+        elif name.root == "flag":
+            glosses[show(name)] = f"means that {features.FLAGS[name.key]}"
+        elif name.root == "nearest":
+            glosses[show(name)] = "is how alike it is to the nearest corpus work, where 1 is a copy"
+    return glosses
 
 
 def _weights(policy: Policy, member: Member) -> Markup:

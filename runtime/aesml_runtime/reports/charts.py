@@ -2,19 +2,20 @@
 
 from collections.abc import Iterable
 from statistics import NormalDist
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 from markupsafe import Markup, escape
 
 from aesml_compiler.features import BLENDS, channel_of, words
-from aesml_runtime.explain.schema import Attribution, Feature, Judgment, Record
+from aesml_runtime.explain.schema import Feature, Judgment, Record
 from aesml_runtime.mediate.policy import Policy
 from aesml_runtime.reports import plots
 from aesml_runtime.reports.svg import Scale, captions, extent, tag
 from aesml_runtime.reports.wording import listed, number, sentence, signed
 
 NORMAL = NormalDist()
+MARKED = 0.25
 GROUPS = 20
 WEIGHTED = 14
 """A fitted member weights every feature, and only the heaviest are shown first."""
@@ -33,7 +34,9 @@ def named(key: str) -> Markup:
     return Markup("{} <code>{}</code>").format(sentence(words(key)), key)
 
 
-def scores(judgment: Judgment) -> Markup:
+def scores(judgment: Judgment, beside: Judgment | None = None) -> Markup:
+    """With another work `beside` it, the two plots have one scale."""
+
     def row(label: str, score: float | None, se: float | None) -> plots.Interval:
         if score is None:
             return plots.Interval(label, None)
@@ -50,7 +53,13 @@ def scores(judgment: Judgment) -> Markup:
     if len(rows) > 1:
         rows.append(row(Markup("<strong>Together</strong>"), judgment["score"], judgment["se"]))
     threshold = judgment["threshold"]
-    span = extent([-1, 1, threshold, *(end for one in rows for end in (one.low, one.high))], 0.02)
+    ends = [
+        score + side * one["member_se"][name]
+        for one in filter(None, (judgment, beside))
+        for name, score in one["members"].items()
+        for side in (-1, 1)
+    ]
+    span = extent([-1, 1, threshold, *ends], 0.02)
     return plots.intervals(rows, title="Each member’s score", span=span, rules={"threshold": threshold})
 
 
@@ -105,7 +114,7 @@ def seating(agreement: dict[str, Any]) -> Markup:
     places *= min(np.array([160, 60]) / np.maximum(np.abs(places).max(axis=0), 0.25))
     x, y = (places + np.array([220, 82])).T.tolist()
     dots = [tag("circle", cx=a, cy=b, r=5, class_="dot") for a, b in zip(x, y, strict=True)]
-    names = captions(zip(agreement["map"], x, [b + 19 for b in y], strict=True), 440, "")
+    names = captions(zip(agreement["map"], x, [b + 19 for b in y], strict=True), 440, 160, "")
     ground = tag("rect", width=440, height=180, class_="ground")
     return tag(
         "svg",
@@ -119,20 +128,25 @@ def seating(agreement: dict[str, Any]) -> Markup:
     )
 
 
-def carried(attribution: Attribution) -> Markup:
+def carried(record: Any, by: Literal["channels", "features"] = "channels", beside: Any = None) -> Markup:
+    """A work can gain by being low on something, so each row also says if it is high or low."""
+    attribution, measured = record["explanation"]["attribution"], record["evaluation"]["features"]
+
+    def row(key: str) -> plots.Bar:
+        own = [name for name in attribution["features"] if key in (name, channel_of(name))]
+        z = [measured[name]["z"] for name in own]
+        side = tag(
+            "span", " (high)" if min(z) >= MARKED else " (low)" if max(z) <= -MARKED else "", class_="note"
+        )
+        shown = own[0] if key == "axes" and len(own) == 1 else key
+        return plots.Bar(named(shown) + side, parts[key], signed(parts[key]))
+
+    parts = attribution[by]
+    theirs = beside["explanation"]["attribution"][by] if beside and beside["explanation"] else {}
+    reach = max(map(abs, [0.25, *parts.values(), *theirs.values()]))
     whose = f"the score of {attribution['member']}" if attribution["member"] else "the score"
-    return _contributions(attribution["channels"], f"What each channel added to {whose}")
-
-
-def carried_by_feature(attribution: Attribution) -> Markup:
-    return _contributions(attribution["features"], "What each feature added")
-
-
-def _contributions(parts: dict[str, float], title: str) -> Markup:
-    ordered = sorted((key for key in parts if parts[key]), key=lambda key: -abs(parts[key]))
-    reach = max([0.25, *map(abs, parts.values())])
-    rows = [plots.Bar(named(key), parts[key], signed(parts[key])) for key in ordered]
-    return plots.bars(rows, title=title, span=(-reach, reach))
+    rows = [row(key) for key in sorted(parts, key=lambda key: -abs(parts[key]))]
+    return plots.bars(rows, title=f"What the {by} added to {whose}", span=(-reach, reach))
 
 
 def percentiles(features: dict[str, Feature], keys: Iterable[str], title: str) -> Markup:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import io
 import textwrap
 from dataclasses import dataclass, field, replace
-from functools import cached_property
+from functools import cached_property, lru_cache
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -90,6 +90,7 @@ def corpus_work(build: Build, index: int) -> Preview:
     return shown._replace(picture=reduced(shown.picture))
 
 
+@lru_cache(256)
 def reduced(jpeg: bytes | None) -> bytes | None:
     if not jpeg:
         return None

@@ -38,15 +38,18 @@ def mark(series: int, x: float, y: float, name: str | None = None, size: float =
     )
 
 
-def captions(names: Iterable[tuple[str, float, float]], width: float, class_: str) -> list[Markup]:
-    """Each name centred on its point, or as far below as keeps it clear of those before."""
+def captions(
+    names: Iterable[tuple[str, float, float]], width: float, reach: int, class_: str
+) -> list[Markup]:
+    """Each name moved just clear of those before, or left out if that would take it past `reach`."""
     placed: list[tuple[str, float, float, float]] = []
     for name, x, y in names:
         half = 3.2 * len(name)
         x = min(max(x, half), width - half)
-        while any(abs(x - a) < half + other and abs(y - b) < 13 for _, a, b, other in placed):
-            y += 4
-        placed.append((name, float(x), float(y), half))
+        for shift in sorted(range(-reach, reach + 1, 2), key=abs):
+            if all(abs(x - a) >= half + other or abs(y + shift - b) >= 13 for _, a, b, other in placed):
+                placed.append((name, float(x), float(y + shift), half))
+                break
     return [tag("text", name, x=x, y=y, text_anchor="middle", class_=class_) for name, x, y, _ in placed]
 
 

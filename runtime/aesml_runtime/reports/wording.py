@@ -18,7 +18,7 @@ AGGREGATES = {
     "summative": "the mean of the members’ scores, weighted by credence",
     "rawlsian": "the lowest member’s score",
     "majority": "the highest score that members holding more than half the credence all reach",
-    "lexicographic": "the score of the first member, in order of priority, who has a clear view",
+    "lexicographic": "that of the first member, in order of priority, who has a clear view",
 }
 LEFT_OUT = {
     "rank": "Others scored higher.",

@@ -11,7 +11,7 @@ import orjson
 from fastapi import Depends, FastAPI, HTTPException, Request
 from fastapi.responses import FileResponse, HTMLResponse, Response
 from fastapi.staticfiles import StaticFiles
-from pydantic import BaseModel, Field
+from pydantic import BaseModel, ConfigDict, Field
 from starlette.concurrency import run_in_threadpool
 from starlette.datastructures import MutableHeaders
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
@@ -37,6 +37,10 @@ CARD, FULL = 360, 2000
 """A picture's longer side, in pixels."""
 
 
+class WhatIf(Edits):
+    model_config = ConfigDict(defer_build=False)  # FastAPI warns of a deferred model at its first request
+
+
 class Ruling(BaseModel):
     verdict: Literal["accept", "reject", "refer"]
     by: str = Field(max_length=200)
@@ -57,7 +61,6 @@ def make_app(evaluator: Evaluator, serving: Serving, log: Path | None, works: Se
         with held:
             yield
 
-    Edits.model_rebuild()  # FastAPI warns of a model whose building is still deferred
     app = guarded_app(serving, "erisml-aes: the committee's page", lifespan=lifespan)
     app.add_middleware(Hardened)
     app.mount("/static", StaticFiles(directory=Path(__file__).with_name("static")))
@@ -97,12 +100,12 @@ def _route_meeting(app: FastAPI, meeting: Meeting, views: Views) -> None:
         return _json(meeting.declared.records())
 
     @app.post("/what-if")
-    def what_if(edits: Edits) -> Response:
+    def what_if(edits: WhatIf) -> Response:
         """Verdicts and the shortlist under an edited policy. Nothing is logged."""
         return _json(views.standings(meeting.suppose(edits)))
 
     @app.post("/proposal")
-    def propose(edits: Edits) -> Response:
+    def propose(edits: WhatIf) -> Response:
         """A zip archive of the edited spec, its diff, and what it would change."""
         from aesml_runtime.targets.interactive.proposal import proposal
 
@@ -131,7 +134,7 @@ def _route_works(app: FastAPI, meeting: Meeting, views: Views) -> None:
     Index = Annotated[int, Depends(known)]
 
     @app.post("/works/{index}/view", response_class=HTMLResponse)
-    def view(index: Index, edits: Edits, beside: int | None = None) -> str:
+    def view(index: Index, edits: WhatIf, beside: int | None = None) -> str:
         """A fragment that explains one work, or sets it beside another."""
         if beside is None:
             return views.work(index, meeting.suppose(edits))

@@ -30,11 +30,11 @@ class Voice(NamedTuple):
 def voices(spec: Spec) -> list[Voice]:
     audience = spec.audience
     credences = {name: float(voice.credence) for name, voice in (audience.members | audience.panels).items()}
-    most, step = _reach((2 * credence for credence in credences.values()), 50)
+    most, step = _reach(2 * credence for credence in credences.values())
     found = []
     for name, credence in credences.items():
         written = audience.members[name].weights if name in audience.members else {}
-        reach, fine = _reach(map(float, written.values()), 20)
+        reach, fine = _reach(map(float, written.values()))
         weights = {key: Slider(float(weight), -reach, reach, fine) for key, weight in written.items()}
         unused = {key: Slider(0, -reach, reach, fine) for key in OFFERED if written and key not in written}
         found.append(Voice(name, Slider(credence, step, most, step), weights, unused))
@@ -65,7 +65,7 @@ def fields(spec: Spec) -> dict[str, str]:
     return {column: spec.corpus.columns.get(column, column) for column in columns}
 
 
-def _reach(values: Iterable[float], steps: int) -> tuple[float, float]:
-    """The power of ten that holds the values, and a step that divides it."""
+def _reach(values: Iterable[float]) -> tuple[float, float]:
+    """The power of ten that holds the values, and a hundredth of it."""
     reach = 10.0 ** math.ceil(math.log10(max(map(abs, values), default=0) or 1))
-    return reach, reach / steps
+    return reach, reach / 100

@@ -6,9 +6,10 @@ import threading
 import zipfile
 from pathlib import PurePath
 
-from aesml_compiler.diff import Flip, Move, Trial, as_markdown, diff
+from aesml_compiler.diff import Trial, as_markdown, diff
 from aesml_compiler.edits import Edits, rewritten
 from aesml_grammar.errors import AesmlError
+from aesml_runtime.outcomes import Choice, flips, moves
 from aesml_runtime.targets.interactive.meeting import Meeting, Outcome
 
 _proving = threading.Lock()  # Z3 is not thread-safe
@@ -37,12 +38,7 @@ def proposal(meeting: Meeting, edits: Edits) -> bytes:
 
 
 def _trial(old: Outcome, new: Outcome) -> Trial:
-    trial = Trial(len(old.tensors), [], [])
-    verdicts, selected = old.judgments.verdict.tolist(), old.selection.selected.tolist()
-    for was, picked, now in zip(verdicts, selected, new.records(), strict=True):
-        why = now["explanation"]["summary"] if now["explanation"] else ""
-        if was != now["verdict"]:
-            trial.flips.append(Flip(now["id"], was, now["verdict"], why))
-        if picked != now["selected"]:
-            trial.moves.append(Move(now["id"], picked, now["selected"], why))
-    return trial
+    ids = [work.id for work in new.tensors.works]
+    before, after = (Choice(side.policy, side.judgments.score, side.selection) for side in (old, new))
+    flipped, moved = flips(old.judgments, new.judgments, ids), moves(before, after, ids)
+    return Trial(len(ids), [flip for _, flip in flipped], [move for _, move in moved])

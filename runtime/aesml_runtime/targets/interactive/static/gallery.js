@@ -3,6 +3,7 @@
 import { ask, plain } from "./server.js";
 
 const SHORTLIST_SHOWN = 12;
+const CHANGES_SHOWN = 10;
 const [gallery, shortlist, status, notes, filter, search] = ["gallery", "shortlist", "status", "notes", "filter", "search"].map(
   (id) => document.getElementById(id),
 );
@@ -21,8 +22,10 @@ function write(element, text) {
 function paint(card, { standings, declared, scores, words }) {
   const index = card.dataset.index;
   const [state, was] = [card.querySelector(".state"), card.querySelector(".was")];
-  card.dataset.standing = standings[index];
-  state.className = `state ${standings[index]}`;
+  if (card.dataset.standing !== standings[index]) {
+    card.dataset.standing = standings[index];
+    state.className = `state ${standings[index]}`;
+  }
   write(state, words[standings[index]]);
   write(card.querySelector(".number"), scores[index]);
   was.hidden = standings[index] === declared[index];
@@ -43,6 +46,20 @@ function summary({ what_if, standings, declared, shortlist, fault }) {
   return `What-if, not the policy: ${counts}. ${changed} ${changed === 1 ? "work changes" : "works change"}.${refused}`;
 }
 
+/** The first works that a what-if changes, since their cards may be far down the page. */
+function listChanges(known, { standings, declared, words }) {
+  const changed = known.filter(({ dataset: { index } }) => standings[index] !== declared[index]);
+  const items = changed.slice(0, CHANGES_SHOWN).map((card) => {
+    const { index } = card.dataset;
+    const move = `${words[declared[index]]} → ${words[standings[index]]}`.toLowerCase();
+    const item = Object.assign(document.createElement("li"), { className: "was" });
+    const textContent = `${card.querySelector(".title").textContent}: ${move}`;
+    item.append(Object.assign(document.createElement("a"), { href: `#${index}`, textContent }));
+    return item;
+  });
+  document.getElementById("changes").replaceChildren(...items);
+}
+
 export async function show(answer) {
   if (answer.standings.length !== gallery.children.length) await reload(); // someone has added a work
   const known = cards().filter((card) => card.dataset.index < answer.standings.length);
@@ -51,12 +68,14 @@ export async function show(answer) {
   const picks = answer.shortlist.slice(0, SHORTLIST_SHOWN).map((i) => shown.get(i) ?? byIndex.get(i).cloneNode(true));
   for (const card of [...known, ...picks]) paint(card, answer);
   for (const card of picks) card.hidden = false;
-  shortlist.replaceChildren(...picks);
+  const same = picks.length === shown.size && picks.every((card, place) => card === shortlist.children[place]);
+  if (!same) shortlist.replaceChildren(...picks); // which would take the keyboard's focus from them
 
   const more = answer.shortlist.length - picks.length;
   const remarks = answer.notes.map(plain);
   if (more || !picks.length) remarks.unshift(more ? `And ${more} more, marked below.` : "No work is shortlisted.");
   write(notes, remarks.join(" "));
+  listChanges(known, answer);
   write(status, summary(answer));
   status.classList.toggle("what-if", answer.what_if);
   sift();
