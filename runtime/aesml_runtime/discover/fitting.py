@@ -44,7 +44,7 @@ def fit(name: str, key: str, design: Design, encoder: Encoder, workers: Workers)
     projected = passes.project(scaling, frames, np.array(subsets, bool).reshape(-1, len(members)))
     found = found_axes(design, projected.coordinates)
     priors = _priors(projected, [lengths[subset].sum() for subset in subsets])
-    odds = strata.discriminants(design, frames, centroids, members)
+    odds = strata.discriminants(design, centroids, members)
     geometries = list(map(Geometry, projected.frames, priors, odds, named, found.maps))
     index = Index.of(centroids)
     del centroids

@@ -52,9 +52,9 @@ class Geometry:
     priors: Gaussian
     """The corpus's, the named ones, then each stratum's."""
     strata: Linear
-    """From a centroid in the basis to each stratum's log odds."""
+    """From a centroid in the full embedding to each stratum's log odds."""
     named: Linear
-    """From a centroid in the full embedding to the named axes."""
+    """From the same to the named axes."""
     found: Linear
     """From `coordinates` to `target_fit` and the discovered axes."""
 
@@ -78,7 +78,7 @@ class Geometry:
         readings = np.zeros(count, self.dtype)
         stratum = np.zeros(count, int)
         if len(self.strata.bias):
-            readings["probabilities"] = softmax(self.strata(spread.mean[:, :1])[:, 0])
+            readings["probabilities"] = softmax(self.strata(summary.centroids[:, :1])[:, 0])
             stratum = np.where(labels < 0, readings["probabilities"].argmax(1), labels)
         divergence = against(spread, self.priors[self._priors[stratum]])
         corpus, *others = (

@@ -1,17 +1,15 @@
 """Strata: finding them where none are labelled, and the probability that a work is in each."""
 
 import warnings
-from collections.abc import Sequence
 
 import numpy as np
 
 from aesml_runtime.discover.design import Design
 from aesml_runtime.discover.geometry import Linear, softmax
-from aesml_runtime.kernels.frame import Frame
 
 SMALLEST, MOST = 8, 16
 SAMPLE = 3000
-_SHARPNESS = np.geomspace(0.01, 2, 40)
+_SHARPNESS = np.geomspace(0.002, 2, 50)
 
 
 def clusters(design: Design, points: np.ndarray) -> np.ndarray:
@@ -57,41 +55,45 @@ def clusters(design: Design, points: np.ndarray) -> np.ndarray:
     return np.argsort(np.argsort(-np.bincount(labels), kind="stable"))[labels]
 
 
-def discriminants(
-    design: Design, frames: Sequence[Frame], centroids: np.ndarray, labels: np.ndarray
-) -> list[Linear]:
-    """One for each frame. Their evidence is tempered by the one factor that best predicts held-out labels."""
-    count = labels.max() + 1
+def discriminants(design: Design, centroids: np.ndarray, labels: np.ndarray) -> list[Linear]:
+    """One without each fold, then one on all, in the full embedding: what tells strata apart need not lie in
+    the basis. Their evidence is tempered by the one factor that best predicts held-out labels."""
+    count, trainings = labels.max() + 1, design.training()
     if count < 2:
-        return [Linear(np.zeros((len(frames[0].covariance), count)), np.zeros(count))] * len(frames)
-    checked = np.zeros(len(labels), bool)
-    checked[design.sample(SAMPLE)] = True
+        return [Linear(np.zeros((centroids.shape[1], count)), np.zeros(count))] * len(trainings)
+    labelled = np.flatnonzero(labels >= 0)
+    sample = labelled[np.argsort([design.hashes[work] for work in labelled], kind="stable")[:SAMPLE]]
+    centre = centroids.mean(0, dtype=np.float64)
+    sums, sizes = np.zeros((len(trainings), count, len(centre))), np.zeros((len(trainings), count))
+    for work, fold, label in zip(labelled, design.folds[labelled], labels[labelled], strict=True):
+        sums[fold, label] += centroids[work] - centre
+        sizes[fold, label] += 1
+
     fitted, loss = [], np.zeros(len(_SHARPNESS))
-    for frame, training in zip(frames, design.training(), strict=True):
-        points = frame.project(centroids)
-        known = training & (labels >= 0)
-        sizes = np.bincount(labels[known], minlength=count)
-        evidence, share = _evidence(points[known], labels[known], sizes), np.log(sizes + 0.1)
+    for training, total, size in zip(trainings, sums.sum(0) - sums, sizes.sum(0) - sizes, strict=True):
+        known = sample[training[sample]]
+        means = total / np.maximum(size, 1)[:, None]
+        weights = _weights(centroids[known] - centre, labels[known], means)
+        evidence = Linear(weights, -np.vecdot(means / 2 + centre, weights.T))
+        share = np.log(size + 1e-3)
         fitted.append((evidence, share))
-        held = ~training & checked & (labels >= 0) & (sizes[labels] > 0)
-        odds = _SHARPNESS[:, None, None] * evidence(points[held]) + share
-        loss -= np.log(np.maximum(softmax(odds)[:, np.arange(held.sum()), labels[held]], 1e-6)).sum(1)
+        held = sample[~training[sample] & (size[labels[sample]] > 0)]
+        odds = _SHARPNESS[:, None, None] * evidence(centroids[held]) + share
+        loss -= np.log(np.maximum(softmax(odds)[:, np.arange(len(held)), labels[held]], 1e-6)).sum(1)
     sharpness = _SHARPNESS[loss.argmin()]
     return [Linear(sharpness * each.weights, sharpness * each.bias + share) for each, share in fitted]
 
 
-def _evidence(points: np.ndarray, labels: np.ndarray, sizes: np.ndarray) -> Linear:
-    """A linear discriminant whose covariance is shrunk as Ledoit and Wolf propose."""
-    from sklearn.covariance import ledoit_wolf
+def _weights(points: np.ndarray, labels: np.ndarray, means: np.ndarray) -> np.ndarray:
+    """Of a linear discriminant whose covariance is shrunk as Ledoit and Wolf propose."""
+    from sklearn.covariance import ledoit_wolf_shrinkage
 
-    size, classes = points.shape[1], int((sizes > 0).sum())
-    if len(points) < 2:
-        return Linear(np.zeros((size, len(sizes))), np.zeros(len(sizes)))
-    means = np.zeros((len(sizes), size))
-    np.add.at(means, labels, points / sizes[labels, None])
-    freedom = len(points) - classes
-    residuals = (points - means[labels]) * np.sqrt(len(points) / freedom) if freedom > 1 else points
-    covariance = ledoit_wolf(residuals, assume_centered=True)[0]
-    covariance += (1e-3 * np.trace(covariance) / size + 1e-12) * np.eye(size)
-    weights = np.linalg.solve(covariance, means.T)
-    return Linear(weights, -np.vecdot(means, weights.T) / 2)
+    count, size = points.shape
+    if count < 2:
+        return np.zeros(means.T.shape)
+    freedom = count - len(np.unique(labels))
+    residuals = (points - means[labels]) * np.sqrt(count / freedom) if freedom > 1 else points
+    shrinkage = np.clip(ledoit_wolf_shrinkage(residuals, assume_centered=True), 1e-3, 1)
+    covariance = residuals.T @ residuals / count
+    ridge = shrinkage * np.trace(covariance) / size + 1e-12
+    return np.linalg.solve((1 - shrinkage) * covariance + ridge * np.eye(size), means.T)
