@@ -19,6 +19,7 @@ from aesml_runtime.discover.manifold import Manifold
 from aesml_runtime.encoders.pin import Pin
 from aesml_runtime.excerpts import Passages, packed, unpacked
 from aesml_runtime.mediate.fitting import Fitted
+from aesml_runtime.studies.reception import Reception
 from aesml_runtime.tensors import Tensors
 from aesml_runtime.works.preview import Preview
 from aesml_runtime.works.work import Work
@@ -53,6 +54,7 @@ class Build:
     fitted: Fitted
     columns: dict[str, list[str]]
     """The corpus's cells that rules and quotas read, by column."""
+    reception: Reception
     templates: dict[str, str]
     provenance: dict[str, Any]
     # Only pages show these two, so they are made, or read, when first asked for.
@@ -106,6 +108,7 @@ class Build:
         (folder / "passages.json").write_bytes(orjson.dumps(self.passages))
         (folder / "card.html").write_text(card, encoding="utf-8")
         (folder / "__main__.py").write_text(LAUNCHER, encoding="utf-8")
+        self.reception.save(folder / "reception.npz")
         (folder / "manifold").mkdir()
         self.manifold.save(folder / "manifold")
 
@@ -177,6 +180,7 @@ def _read(folder: Path, manifest: dict[str, Any]) -> Build:
         manifold=manifold,
         fitted=Fitted.model_validate(manifest["fitted"]),
         columns=_json(folder / "cells.json"),
+        reception=Reception.load(folder / "reception.npz"),
         templates=manifest["templates"],
         provenance=manifest["provenance"],
         find_previews=lambda: {id: unpacked(data) for id, data in _json(folder / "previews.json").items()},

@@ -23,6 +23,7 @@ from aesml_runtime.encoders.encoder import Encoder, Options
 from aesml_runtime.encoders.pin import Pin
 from aesml_runtime.mediate.fitting import fit_members
 from aesml_runtime.mediate.policy import Policy
+from aesml_runtime.studies.reception import Reception
 from aesml_runtime.tensors import Tensors
 from aesml_runtime.workers import Workers
 from aesml_runtime.works.catalogue import corpus_works, require_files
@@ -93,6 +94,7 @@ def assemble(
         manifold=fit.manifold,
         fitted=fit.policy.fitted,
         columns={column: [(work.cells or {})[column] for work in works] for column in sorted(held)},
+        reception=Reception.of(spec, fit.manifold, works),
         templates=templates,
         provenance=_provenance(spec, fit),
         find_previews=partial(excerpts.previews, spec, fit.manifold, works),

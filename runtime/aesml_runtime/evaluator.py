@@ -79,6 +79,18 @@ class Evaluator:
                     "evaluation": described[index],
                 }
 
+    def compare(self, a: Any, b: Any) -> dict[str, Any]:
+        """How two works differ: their divergences, the cosine of their tensors, and what holds or drifts."""
+        from aesml_runtime.studies.comparison import compare
+
+        return compare(self, a, b)
+
+    def validate(self, baseline: str | Sequence[str] = ()) -> dict[str, Any]:
+        """What the manifold can and cannot predict. `baseline` names corpus columns to compare it with."""
+        from aesml_runtime.studies.validation import validate
+
+        return validate(self.build, baseline)
+
     def works(self, inputs: Any, judged: bool = True) -> list[Work]:
         """The works that `inputs` name. Unless they will be judged, they need no column that rules read."""
         works = candidates(self.spec if judged else self.spec.without_conditions(), inputs)
