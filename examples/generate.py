@@ -220,7 +220,7 @@ def paintings(folder: Path, seed: int = 0) -> Path:
             "price": 500 * rng.integers(4, 80),
         }
 
-    owned = [paint(i + 1, STYLES[i % 5], i % 15 + 1) for i in range(60)]
+    owned = [paint(i + 1, STYLES[i % 5], i // 5 + 1) for i in range(60)]
     offers = [paint(i + 101, STYLES[int(style)], i % 9 + 16) for i, style in enumerate("012340143421")]
     offers[7]["artist"] = ""
     offers.append(paint(113, interference, 25))
@@ -280,7 +280,7 @@ def manuscripts(folder: Path, seed: int = 0) -> Path:
         about = {"title": title, "author": f"Generator {maker:02}", "genre": genre}
         return {"id": f"m{number:03}", "path": path, **about, "year": rng.randint(1990, 2024)}
 
-    write_table(folder / "backlist.csv", [write(i + 1, i % 16 + 1) for i in range(32)])
+    write_table(folder / "backlist.csv", [write(i + 1, i // 4 + 1) for i in range(32)])
     write_table(folder / "submissions.csv", [write(i + 101, i + 17) for i in range(8)])
     return folder
 
@@ -322,7 +322,7 @@ def tracks(folder: Path, seed: int = 0) -> Path:
         about = {"title": f"Generated track no. {number}", "artist": f"Generator {maker:02}", "genre": genre}
         return {"id": f"t{number:03}", "path": path, **about}
 
-    write_table(folder / "catalogue.csv", [play(i + 1, i % 16 + 1) for i in range(32)])
+    write_table(folder / "catalogue.csv", [play(i + 1, i // 4 + 1) for i in range(32)])
     write_table(folder / "new.csv", [play(i + 101, i % 5 + 17) for i in range(8)])
     return folder
 

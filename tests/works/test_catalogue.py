@@ -125,7 +125,8 @@ CLOUDS = [np.random.default_rng(i).normal(size=(3 + i % 4, 5)).astype(np.float32
 
 def test_rows_frames_and_arrays(spec):
     rows = [{"ID": i, "price": [1.0, None][i], "embedding": CLOUDS[i].tolist()} for i in range(2)]
-    for inputs in (rows, pd.DataFrame(rows), pd.DataFrame(rows).set_index("ID"), pa.Table.from_pylist(rows)):
+    table = pa.Table.from_pylist(rows)
+    for inputs in (rows, table, table.to_pandas(), pd.DataFrame(rows).set_index("ID")):
         works = candidates(spec(), inputs)
         assert [(work.id, work.cells) for work in works] == [("0", {"price": "1"}), ("1", {"price": ""})]
         assert fingerprints(works) == fingerprints(candidates(spec(), CLOUDS[:2]))
@@ -161,6 +162,14 @@ def test_an_npy_file_must_be_a_plain_finite_matrix(array, tmp_path):
     np.save(tmp_path / "a.npy", array)
     with pytest.raises(Unreadable):
         read_embedding(Work("a", None, tmp_path / "a.npy"))
+
+
+@pytest.mark.parametrize("version", [(1, 0), (2, 0)])
+@pytest.mark.parametrize("array", [CLOUDS[1], np.asfortranarray(CLOUDS[1], ">f8")])
+def test_npy_layouts(array, version, tmp_path):
+    with (tmp_path / "a.npy").open("wb") as file:
+        np.lib.format.write_array(file, array, version)
+    assert np.array_equal(read_embedding(Work("a", None, tmp_path / "a.npy")), CLOUDS[1])
 
 
 def test_a_hash_is_remembered_until_the_file_changes(tmp_path, monkeypatch, empty_cache):

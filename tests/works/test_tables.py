@@ -76,6 +76,17 @@ def test_a_few_names_in_windows_1252(tmp_path):
         assert read_table(path).data["artist"] == names
 
 
+def test_a_cell_merged_down_several_rows_belongs_to_each(tmp_path):
+    import openpyxl
+
+    book = openpyxl.Workbook()
+    for row in (["id", "artist"], ["a", "G"], ["b"], ["c"]):
+        book.active.append(row)
+    book.active.merge_cells("B2:B3")
+    book.save(tmp_path / "t.xlsx")
+    assert read_table(tmp_path / "t.xlsx").data["artist"] == ["G", "G", ""]
+
+
 def test_a_cell_is_named_by_the_row_that_the_user_sees(tmp_path):
     path = workbook(tmp_path / "t.xlsx")
     assert read_table(path).cell(2, "rating") == f"row 7, column `rating` of `{path}`"

@@ -19,7 +19,7 @@ from aesml_runtime.works.tables import Row, Table, Use, read_table, tidy
 from aesml_runtime.works.work import ParquetRow, Work
 
 Source = Path | ParquetRow | np.ndarray | None
-_TOTALS = ("total", "total:", "totals", "grand total", "sum")
+_TOTALS = {"total", "total:", "totals", "grand total", "sum"}
 _MOST_NAMED = 200
 
 
@@ -157,13 +157,8 @@ def _from_file(spec: ir.Spec, path: Path, needed: set[str]) -> list[Work]:
     file = path.absolute()
     sources = (ParquetRow(file, i) if inside else None for i in range(len(table.lines)))
     works = _works(spec, table, path.parent, sources, None)
-    if (
-        works
-        and works[-1].source is None
-        and any(fold(cells[-1]) in _TOTALS for cells in table.data.values())
-    ):
-        works.pop()
-    return works
+    last = {fold(cells[-1]) for cells in table.data.values() if cells}
+    return works[:-1] if last & _TOTALS and works[-1].source is None else works
 
 
 def _table_of(spec: ir.Spec, rows: list[Mapping[str, Any]], name: str) -> Table:
@@ -176,10 +171,13 @@ def _table_of(spec: ir.Spec, rows: list[Mapping[str, Any]], name: str) -> Table:
 
 def _embedding(row: Mapping[str, Any]) -> np.ndarray | None:
     value = next((value for key, value in row.items() if column_name(str(key)) == "embedding"), None)
+    if value is None or (isinstance(value, np.ndarray) and value.dtype != object):
+        return value
     try:
-        return None if value is None else np.asarray(value)
-    except ValueError:
-        return np.zeros(0)  # ragged, and declined when it is read
+        with np.errstate(over="ignore"):
+            return np.array(list(value), np.float32)  # a data frame holds an array of arrays
+    except (OverflowError, TypeError, ValueError):
+        return np.zeros(0)  # declined when it is read
 
 
 def _require_precomputed(spec: ir.Spec) -> None:
@@ -207,12 +205,10 @@ def _works(
     """A row with neither id nor path goes by its place: among the inputs, or else in its file."""
     blank = [""] * len(table.lines)
     ids, paths = table.data.get("id", blank), table.data.get("path", blank)
-    read = _use(spec).read
-    cells = {
-        name: values for name, values in table.data.items() if name in read or name not in ("id", "path")
-    }
-    finder = folders.Finder(folder)
-    stem = Path(table.name.strip("`")).name
+    unread = {"id", "path"}.difference(table.use.read)
+    cells = {name: values for name, values in table.data.items() if name not in unread}
+    finder = None
+    stem = Path(table.name.strip("`")).name if before is None else ""
     works = []
     for i, source in enumerate(sources):
         path = paths[i].replace("\\", "/")
@@ -221,6 +217,7 @@ def _works(
                 _require_precomputed(spec)
             source = None
         if source is None and path:
+            finder = finder or folders.Finder(folder)
             source = finder.find(path)
         name = ids[i] or path or (f"{stem}:{table.lines[i]}" if before is None else str(before + i))
         works.append(Work(name, path or None, source, Row(cells, i)))

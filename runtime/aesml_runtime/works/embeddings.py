@@ -1,5 +1,7 @@
 """Clouds that users bring: `.npy` files, arrays, and the `embedding` column of a Parquet catalogue."""
 
+import io
+import math
 import threading
 from collections import OrderedDict
 from collections.abc import Iterator
@@ -24,8 +26,6 @@ def matrix(values: Any) -> np.ndarray:
     """As (N, d) float32."""
     try:
         array = np.asarray(values)
-        if array.dtype == object and array.ndim == 1:  # a data frame holds an array of arrays
-            array = np.stack(list(array))
     except ValueError:
         raise Unreadable(NOT_A_MATRIX) from None
     if array.ndim != 2 or not array.size or array.dtype.kind not in "fiu":
@@ -36,8 +36,24 @@ def matrix(values: Any) -> np.ndarray:
 
 def read_npy(path: Path) -> np.ndarray:
     with reading(path, "a `.npy` array of numbers", MAX_BYTES):
-        # Mapped, so that a header that claims a vast shape allocates nothing.
-        return matrix(np.array(np.lib.format.open_memmap(path, "r")))
+        data = path.read_bytes()
+        start = (
+            10 + int.from_bytes(data[8:10], "little")
+            if data[6] == 1
+            else 12 + int.from_bytes(data[8:12], "little")
+        )
+        shape, fortran, dtype = _npy_header(data[:start])
+        values = np.frombuffer(data, dtype, math.prod(shape), start)  # refuses pickles, and too few bytes
+        return matrix(values.reshape(shape, order="F" if fortran else "C").copy())
+
+
+@lru_cache(maxsize=1024)
+def _npy_header(header: bytes) -> tuple[tuple[int, ...], bool, np.dtype]:
+    """Parsing this is most of the time that `np.load` takes on a small file."""
+    npy, stream = np.lib.format, io.BytesIO(header)
+    return (npy.read_array_header_1_0 if npy.read_magic(stream)[0] == 1 else npy.read_array_header_2_0)(
+        stream
+    )
 
 
 def read_row(place: ParquetRow) -> np.ndarray:

@@ -1,5 +1,6 @@
 """What all readers share: limits on size, and one way to fail."""
 
+import re
 import stat
 import zipfile
 from collections.abc import Iterator
@@ -12,6 +13,7 @@ MB = 1 << 20
 MAX_FILE_BYTES = 8192 * MB
 MAX_EXPANDED_BYTES = 128 * MB
 """Of the parts of an archive that are read. Its pictures are not."""
+_UTF_8_QUOTES = re.compile(rb"\xe2\x80[\x93-\x9d]")
 _LIKE_WINDOWS_1252 = ("cp1250", "cp1253", "cp1254", "cp1257", "cp1258", "cp874", "tis-620")
 """Telling these from Windows-1252 takes running text. In a table of names, `Muñoz` would become `Muńoz`."""
 
@@ -70,6 +72,6 @@ def decode(data: bytes, is_prose: bool = True) -> str:
     if encoding is None:
         raise Unreadable("the file is not text, whatever its name says")
     text = data.decode(encoding).removeprefix("\ufeff")
-    if "â€" in text and not encoding.lower().startswith("utf"):
+    if encoding.lower().startswith(("windows-125", "iso")) and _UTF_8_QUOTES.search(data):
         raise Unreadable("the file mixes UTF-8 with another encoding", "save it again as UTF-8")
     return text

@@ -89,15 +89,21 @@ def _spreadsheet(path: Path, known: Collection[str]) -> Sheet:
             book = calamine.CalamineWorkbook.from_filelike(stream)
         except calamine.PasswordError:
             raise Unreadable("it is locked by a password") from None
+        merges = path.suffix.lower() != ".ods"  # calamine cannot tell them there
         sheets = [
-            book.get_sheet_by_name(about.name)
+            book.get_sheet_by_name(about.name, load_merged_cells=merges)
             for about in book.sheets_metadata
             if about.typ == calamine.SheetTypeEnum.WorkSheet
             and about.visible == calamine.SheetVisibleEnum.Visible
         ]
         heads = [sheet.to_python(skip_empty_area=False, nrows=_HEADER_WITHIN) for sheet in sheets]
         best = max(range(len(sheets)), key=lambda i: (_header(heads[i], known)[1][0], bool(heads[i])))
-        return _gather(enumerate(sheets[best].to_python(skip_empty_area=False), 1), known, None)
+        rows = sheets[best].to_python(skip_empty_area=False)
+        header, _ = _header(heads[best], known)
+        for (top, left), (bottom, _) in sheets[best].merged_cell_ranges if merges else ():
+            for row in rows[top + 1 : bottom + 1] if top > header else ():
+                row[left : left + 1] = rows[top][left : left + 1]  # a cell merged downward is each row's
+        return _gather(enumerate(rows, 1), known, None)
 
 
 def _check_extent(path: Path) -> None:

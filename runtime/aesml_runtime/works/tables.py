@@ -15,6 +15,17 @@ from aesml_runtime.works.sheets import Sheet, read_sheet
 NAMES = ("id", "path", "work", "rater")
 """Columns that name things, and so are text even if they look like numbers."""
 
+_spell_once = lru_cache(1 << 14, typed=True)(spell)
+
+
+@dataclass(frozen=True, slots=True)
+class Use:
+    """What the reader of a table wants of its columns."""
+
+    read: Collection[str] = ("work", "rater", "rating")
+    numbers: Collection[str] = ("rating",)
+    private: Collection[str] = ()
+
 
 @dataclass(frozen=True)
 class Table:
@@ -24,7 +35,8 @@ class Table:
     data: dict[str, list[str]]
     """Each column's cells."""
     lines: Sequence[int]
-    has_embedding: bool = False
+    has_embedding: bool
+    use: Use
 
     @property
     def columns(self) -> list[str]:
@@ -63,15 +75,6 @@ class Row(Mapping[str, str]):
         return dict, (dict(self),)  # a worker is sent the row, not the table
 
 
-@dataclass(frozen=True, slots=True)
-class Use:
-    """What the reader of a table wants of its columns."""
-
-    read: Collection[str] = ("work", "rater", "rating")
-    numbers: Collection[str] = ("rating",)
-    private: Collection[str] = ()
-
-
 def read_table(path: Path, columns: Mapping[str, str] = MappingProxyType({}), use: Use = Use()) -> Table:
     """`columns` gives the header of each column that goes by another name."""
     known = {"id", "path", "embedding", *use.read, *map(column_name, columns.values())}
@@ -83,13 +86,8 @@ def tidy(sheet: Sheet, name: str, columns: Mapping[str, str], use: Use) -> Table
     has_embedding = places.pop("embedding", None) is not None
     raw = {column: sheet.column(place) for column, place in places.items()}
     data = {column: _spell_all(values) for column, values in raw.items()}
-    table = Table(
-        name,
-        {column: sheet.headers[place] for column, place in places.items()},
-        data,
-        sheet.lines,
-        has_embedding,
-    )
+    headers = {column: sheet.headers[place] for column, place in places.items()}
+    table = Table(name, headers, data, sheet.lines, has_embedding, use)
     spelled = {column: _numbers(raw[column], column in use.numbers) for column in data if column not in NAMES}
     has_decimal_commas = any(_marks(found) == {","} for found in spelled.values())
     for column, found in spelled.items():
@@ -114,8 +112,7 @@ def tidy(sheet: Sheet, name: str, columns: Mapping[str, str], use: Use) -> Table
 
 def _spell_all(values: Sequence[Any]) -> list[str]:
     """A repeated number is spelled, and held, once."""
-    of_number = lru_cache(1 << 16, typed=True)(spell)
-    return [of_number(value) if type(value) in (int, float) else spell(value) for value in values]
+    return [_spell_once(value) if type(value) in (int, float) else spell(value) for value in values]
 
 
 def _places(headers: list[str], name: str, columns: Mapping[str, str], use: Use) -> dict[str, int]:
