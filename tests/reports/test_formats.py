@@ -5,7 +5,7 @@ from pathlib import Path
 from types import SimpleNamespace
 
 import pytest
-from hypothesis import given
+from hypothesis import example, given
 from hypothesis import strategies as st
 from markdown_it import MarkdownIt
 from pyarrow import parquet
@@ -118,6 +118,7 @@ def test_a_private_value_is_in_no_file(run):
 
 
 @given(st.text(st.sampled_from(list("\\`*_[]()<>|~#&;!-+=.:/ \n12ab"))))
+@example("1853. A year")
 def test_escaped_markdown_reads_back_as_the_same_text(text):
     tokens = MarkdownIt().enable(["table", "strikethrough"]).parse(escaping.markdown(text))
     assert [token.type for token in tokens] in ([], ["paragraph_open", "inline", "paragraph_close"])
@@ -146,12 +147,14 @@ def test_a_blind_report_names_no_maker_title_or_corpus_work(tmp_path):
         "own.txt": "{{ records | map(attribute='work') | list }}",
     }
     audit = 'formats: html, markdown, csv; letter: "letter.txt"; template: "own.txt";'
-    batch(tmp_path, templates=letter, audit=audit, extra="ethics E { blind: true; }")
+    ethics = "ethics E { blind: true; protected: work.artist; }"
+    corpus, norms = "strata: work.genre;", "threshold: 0; quota One { per: work.artist; at_most: 1; }"
+    batch(tmp_path, templates=letter, audit=audit, corpus=corpus, norms=norms, extra=ethics)
     shown = [*Path("results").glob("report.*"), Path("results/own.txt"), *Path("results/letters").iterdir()]
     assert len(shown) == 15
     for file in [*shown, Path("results/results.csv")]:
         assert not re.search(
-            r"Generator|Study|offers-|corpus-\d", file.name + file.read_text(encoding="utf-8")
+            r"(?i)Generator|Study|north|offers-|corpus-\d", file.name + file.read_text(encoding="utf-8")
         )
 
 

@@ -17,8 +17,8 @@ STAR = "M0-10L2.9-4 9.5-3.1 4.8 1.5 5.9 8.1 0 5-5.9 8.1-4.8 1.5-9.5-3.1-2.9-4z"
 
 
 class Atlas:
-    def __init__(self, corpus: Tensors) -> None:
-        self.corpus = corpus
+    def __init__(self, corpus: Tensors, labelled: bool) -> None:
+        self.corpus, self.labelled = corpus, labelled
         self.drawn = np.unique(np.linspace(0, len(corpus) - 1, DOTS).astype(int))
         across, up = np.array([_plane(centroid) for centroid in corpus.rows["centroid"][self.drawn]]).T
         self.x = Scale(*extent(across, 0.03), 10, WIDTH - 10)
@@ -32,7 +32,7 @@ class Atlas:
         strata = rows["stratum"][self.drawn]
         largest = [index for index, _ in Counter(strata[strata >= 0].tolist()).most_common(LABELS)]
         regions = [(self.corpus.layout.strata[i], *np.median(points[strata == i], axis=0)) for i in largest]
-        labels = captions(regions, WIDTH, 16, "region")
+        labels = captions(regions, WIDTH, 16, "region") if self.labelled else []
         ground = tag("rect", width=WIDTH, height=HEIGHT, class_="ground")
         group = tag("g", ground, tag("path", d=dots, class_="corpus"), *labels, id="corpus-map")
         return tag("svg", tag("defs", group), class_="unseen", aria_hidden="true")

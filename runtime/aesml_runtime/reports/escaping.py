@@ -11,7 +11,7 @@ _MARKDOWN = re.compile(
     r"""[\\`*\[\]<>|~$]      # markup anywhere
     | &(?=\#?\w+;) | \#(?!\w)
     | (?<![^\W_])_ | _(?![^\W_])  # inside a word, an underscore is plain
-    | ^[-+=] | (?:(?<=^\d)|(?<=^\d\d))[.)](?=\s)  # the start of a list, or a heading's underline
+    | ^[-+=](?!\d)           # the start of a list, or a heading's underline
     | :(?=//)                # an automatic link
     """,
     re.VERBOSE,
@@ -23,7 +23,8 @@ _LATEX |= {"<": r"\textless{}", ">": r"\textgreater{}"} | {sign: "\\" + sign for
 
 
 def markdown(text: str) -> str:
-    return _MARKDOWN.sub(r"\\\g<0>", " ".join(text.split()))
+    escaped = _MARKDOWN.sub(r"\\\g<0>", " ".join(text.split()))
+    return re.sub(r"^\d+(?=[.)](?: |$))", r"\g<0>\\", escaped)  # a numbered list
 
 
 def cell(text: str) -> str:

@@ -77,6 +77,17 @@ def veiled(spec: Spec, work: Work) -> Work:
     return replace(work, cells={}) if spec.ethics.blind else work
 
 
+def shown_parity(spec: Spec, parity: list[dict[str, Any]]) -> list[dict[str, Any]]:
+    """Makers' rates of acceptance would tell a blind committee whose works it has."""
+
+    def withheld(column: dict[str, Any]) -> dict[str, Any]:
+        state = "breached" if column["breach"] else "not breached"
+        text = f"Parity on `{column['column']}` is {state}. Its groups are withheld in a blind reading."
+        return column | {"groups": [], "lowest": None, "highest": None, "text": text}
+
+    return [withheld(one) if spec.ethics.blind and one["column"] in MAKERS else one for one in parity]
+
+
 def label(spec: Spec, work: Work) -> Label:
     work = veiled(spec, work)
     cells = work.cells or {}
@@ -105,7 +116,7 @@ def reduced(jpeg: bytes | None) -> bytes | None:
 class Exhibits:
     def __init__(self, evaluator: Evaluator) -> None:
         self.evaluator, self.spec = evaluator, evaluator.spec
-        self.atlas = Atlas(evaluator.build.corpus)
+        self.atlas = Atlas(evaluator.build.corpus, labelled=not self.spec.ethics.blind)
         # Title pages carry names, and are often the most unusual passage too.
         self.quotes = self.spec.corpus.modality == "text" and not self.spec.ethics.blind
 
@@ -163,4 +174,4 @@ def _passages(path: Path, places: np.ndarray, length: float) -> list[Moment]:
 
 def shortened(text: str, length: int = 240) -> str:
     first, *rest = textwrap.wrap(text, length) or [""]
-    return first + "…" if rest else first
+    return first.rstrip(".,;:") + "…" if rest else first

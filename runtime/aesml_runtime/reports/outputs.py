@@ -13,7 +13,7 @@ import orjson
 
 from aesml_runtime.explain.schema import Record
 from aesml_runtime.reports.custom import Custom, Setting
-from aesml_runtime.reports.exhibits import veiled
+from aesml_runtime.reports.exhibits import shown_parity, veiled
 from aesml_runtime.reports.folder import drafting, publish
 from aesml_runtime.reports.letters import Letters
 from aesml_runtime.reports.report import Report
@@ -79,6 +79,7 @@ class Outputs:
 
     def finish(self, notes: list[str], parity: list[dict[str, Any]]) -> None:
         self.files.close()
+        parity = shown_parity(self.evaluator.spec, parity)
         report = Report(self.evaluator, self.tally, notes, parity)
         for name in (name for format, name in REPORTS.items() if format in self.formats):
             (self.draft / name).write_text(report.render(name), encoding="utf-8")

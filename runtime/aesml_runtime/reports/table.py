@@ -46,7 +46,7 @@ def table(policy: Policy, tensors: Tensors, records: Sequence[Record]) -> pa.Tab
         **{f"z.{c}": column(number, "evaluation", "channels", c, "z") for c in BLENDS},
     }
     if policy.spec.ethics.blind:
-        del columns["nearest.id"]  # the nearest work is often by the same hand
+        del columns["nearest.id"], columns["stratum"]  # either may point to the maker
     compare, rows = policy.spec.norms.compare, tensors.rows
     measures = {"z": tensors.z(compare), "percentile": tensors.percentile(compare)}
     for measure, values in (measures | {"value": rows["value"], "se": rows["se"]}).items():
