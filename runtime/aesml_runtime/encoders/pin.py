@@ -1,6 +1,6 @@
 """Everything that decides how works become clouds, as a build records it."""
 
-from typing import Any, Literal
+from typing import Any, Literal, get_args
 
 from pydantic import BaseModel, ConfigDict
 
@@ -8,7 +8,8 @@ from aesml_compiler import ir
 
 Backend = Literal["numpy", "onnxruntime", "torch"]
 
-LADDER = ("int8", "int8-rotated")
+Recipe = Literal["int8", "int8-rotated"]
+LADDER = get_args(Recipe)
 """The int8 recipes, fastest first."""
 
 _SETTINGS = {"text": ("unit", "sample"), "image": ("patches",), "audio": ("clip", "frames")}
@@ -38,8 +39,7 @@ class Pin(BaseModel):
     frames: int | None = None
     backend: Backend = "numpy"
     precision: Literal["int8", "float32"] = "float32"
-    recipe: str | None = None
-    """One of `LADDER`, in int8."""
+    recipe: Recipe | None = None
     dimension: int | None = None
     probe: tuple[float, ...] = ()
     """What the model, in float32, made of a fixed input."""
