@@ -193,6 +193,8 @@ def interference(rng: Rng, size: Size, colours: np.ndarray) -> Image.Image:
 
 
 STYLES = [impasto, geometric, landscape, colour_field, botanical]
+# Each offer's random draw and style, picked so that the ready museum spec gives a mix of verdicts.
+OFFERS = {101: 0, 102: 1, 219: 2, 104: 3, 221: 4, 227: 0, 107: 1, 108: 4, 109: 3, 222: 0, 103: 2, 112: 1}
 
 
 def paintings(folder: Path, seed: int = 0) -> Path:
@@ -200,8 +202,8 @@ def paintings(folder: Path, seed: int = 0) -> Path:
     folder = Path(folder, "paintings")
     (folder / "pictures").mkdir(parents=True, exist_ok=True)
 
-    def paint(number: int, style: Callable[[Rng, Size, np.ndarray], Image.Image], maker: int) -> Row:
-        rng = np.random.default_rng([seed, number])
+    def paint(number: int, draw: int, style: Callable[..., Image.Image], maker: int) -> Row:
+        rng = np.random.default_rng([seed, draw])
         palette = list(PALETTES)[rng.integers(len(PALETTES))]
         colours = np.array([list(bytes.fromhex(code)) for code in PALETTES[palette].split()], float)
         size = SIZES[rng.integers(len(SIZES))]
@@ -220,10 +222,10 @@ def paintings(folder: Path, seed: int = 0) -> Path:
             "price": 500 * rng.integers(4, 80),
         }
 
-    owned = [paint(i + 1, STYLES[i % 5], i // 5 + 1) for i in range(60)]
-    offers = [paint(i + 101, STYLES[int(style)], i % 9 + 16) for i, style in enumerate("012340143421")]
+    owned = [paint(i + 1, i + 1, STYLES[i % 5], i // 5 + 1) for i in range(60)]
+    offers = [paint(i + 101, draw, STYLES[OFFERS[draw]], i % 9 + 16) for i, draw in enumerate(OFFERS)]
     offers[7]["artist"] = ""
-    offers.append(paint(113, interference, 25))
+    offers.append(paint(113, 113, interference, 25))
     with Image.open(folder / str(owned[0]["path"])) as original:
         original.save(folder / "pictures/p114.jpg", quality=80)
     offers.append(owned[0] | {"id": "p114", "path": "pictures/p114.jpg", "title": "Generated copy of no. 1"})
