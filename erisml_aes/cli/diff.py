@@ -20,7 +20,9 @@ from erisml_aes.revisions import load_side
     help="List what changes for these works, or for those in a decision log. May be repeated.",
 )
 @click.option("--format", type=click.Choice(["text", "markdown", "json"]), default="text", show_default=True)
-@click.option("--fail-on", type=click.Choice(GRADES), help="Exit with 1 on a change this grave, or graver.")
+@click.option(
+    "--fail-on", type=click.Choice(GRADES[1:]), help="Exit with 1 on a change this grave, or graver."
+)
 @click.option(
     "--time-limit",
     metavar="SECONDS",

@@ -63,10 +63,11 @@ def _grounds(verdict: str, found: list[Reason]) -> str:
 def moves(old: Choice, new: Choice, ids: Sequence[str]) -> Iterator[tuple[int, Move]]:
     for place in np.flatnonzero(old.selection.selected != new.selection.selected).tolist():
         picked = bool(new.selection.selected[place])
-        (policy, scores, selection), when = (old, "Before") if picked else (new, "Now")
+        policy, scores, selection = old if picked else new
         if omission := selection.omissions[place]:
             banded = policy.spec.audience.aggregate == "lexicographic"
-            why = f"{when}: {sentences.omitted(omission, float(scores[place]), selection.streamed, banded)}"
+            told = sentences.omitted(omission, float(scores[place]), selection.streamed, banded)
+            why = f"Under the {'old' if picked else 'new'} policy, {told[0].lower()}{told[1:]}"
         else:
             why = "It is now accepted." if picked else "It is no longer accepted."
         yield place, Move(ids[place], not picked, picked, why)

@@ -92,6 +92,12 @@ def test_what_is_measured_differently_is_not_compared():
     assert relation(old, new).name == "unknown"
 
 
+def test_a_work_beyond_the_range_of_floats_is_no_witness():
+    huge = " * ".join(["1e30"] * 12)
+    old, new = (spec(ONE, refer(f"work.a > {huge} * {factor}")) for factor in (1, 2))
+    assert "beyond any" in relation(old, new).doubt
+
+
 def test_without_time_it_is_unknown():
     found = relation(spec(ONE), spec(ONE, "threshold: 1;"), seconds=0)
     assert found.name == "unknown" and "time limit" in found.doubt

@@ -12,7 +12,7 @@ from aesml_compiler.loader import load
 from aesml_runtime import evaluator
 from erisml_aes import AesmlError
 from tests.review.test_git import run
-from tests.support import AUDIENCE, NORMS, read_table, simulate, write_spec, write_table
+from tests.support import AUDIENCE, NORMS, command, json_lines, read_table, simulate, write_spec, write_table
 
 CHANNELS = 'basis: 8; axis north { toward: work.genre == "north"; }'
 EDITS = {
@@ -162,3 +162,15 @@ def test_real_irs_and_records_meet_their_schemas(world):
     for validator in (ir, record):
         validator.check_schema(validator.schema)
     assert not ir.is_valid({"aesml": 1}) and not record.is_valid(world.records[0] | {"verdict": "maybe"})
+
+
+def test_a_streams_log_is_decided_again_as_a_stream(world):
+    lines = "".join(
+        json.dumps(row | {"path": str(world.folder / row["path"])}) + "\n" for row in read_table(world.offers)
+    )
+    new, streams = amended(world, audit='log: "new.sqlite";', **EDITS["credence"]), []
+    for spec in (world.spec, new):
+        erisml_aes.compile(spec, target="streaming", output="build")
+        streams.append(json_lines(command("run", "build", input=lines).stdout))
+    expected = [differences(*streams, key) for key in ("verdict", "selected")]
+    assert all(expected) and listed(erisml_aes.diff(world.spec, new, on="decisions.sqlite")) == expected

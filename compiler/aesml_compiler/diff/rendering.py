@@ -20,6 +20,7 @@ RELATIONS = {
     "incomparable": "each accepts works that the other does not",
 }
 DONE = {"accept": "accepted", "reject": "rejected", "refer": "referred", "decline": "declined"}
+FACTS = 20
 MARKDOWN_ROWS = 100
 """Of each table, since a pull request's comment is limited in size."""
 
@@ -68,6 +69,8 @@ def _work(witness: Witness) -> str:
         for name, value in witness.given.items()
     ]
     facts += [f"a standard error of {abs(noise):g} in `z.{name}`" for name, noise in witness.noise.items()]
+    if facts[FACTS:]:
+        facts[FACTS:] = [f"{len(facts) - FACTS:,} more values that `--format json` lists"]
     kind = "file with no catalogue row" if witness.bare else "work"
     work = f"a {kind} with {', '.join(facts)}, and otherwise typical" if facts else f"a typical {kind}"
     return f"{work} (it lies exactly on a bound)" if witness.tied else work

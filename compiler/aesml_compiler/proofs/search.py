@@ -34,11 +34,12 @@ def compare(old: Spec, new: Spec, deadline: float) -> Relation:
     found = [
         realistic is not None and search.answer == z3.sat and search.keep(*realistic) for search in searches
     ]
+    undecided = any(search.undecided for search in searches)
     gained, lost = (s.witness(before, after) if ok else None for s, ok in zip(searches, found, strict=True))
     relation = Relation(gains_none, loses_none, gained, lost)
     if relation.name != "unknown":
         return relation
-    if any(search.undecided for search in searches):
+    if undecided:
         return relation._replace(doubt="the solver found no answer within its time limit")
     doubt = work.doubts[0] if work.doubts else "any further difference depends on the corpus"
     return relation._replace(doubt=f"{doubt}, so only real works can tell (`--on`)")
@@ -85,7 +86,14 @@ class Search:
         value = self.model.eval(term, model_completion=True)
         return Fraction((value.approx(20) if z3.is_algebraic_value(value) else value).as_string())
 
-    def witness(self, old: Verdict, new: Verdict) -> Witness:
+    def witness(self, old: Verdict, new: Verdict) -> Witness | None:
+        try:
+            return self._witness(old, new)
+        except (OverflowError, ValueError):  # too large for a float, or for Python to read
+            self.work.doubts.append("the difference needs numbers beyond any that a work can have")
+            return None
+
+    def _witness(self, old: Verdict, new: Verdict) -> Witness:
         self.solver.set(rlimit=POLISH_STEPS)
         self._polish()
         work = self.work
@@ -155,7 +163,7 @@ class Search:
         if z3.is_bool(term):
             return self.truth(term)
         amount = self.amount(term)
-        return int(amount) if amount.denominator == 1 else float(amount)
+        return int(number) if (number := float(amount)).is_integer() and abs(number) < 2**53 else number
 
     def _text(self, term: Term) -> str:
         number, texts = int(self.amount(term)), self.work.texts
