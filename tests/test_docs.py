@@ -1,4 +1,4 @@
-"""Every spec, command and Python example in the docs is run, on the generated collection and the real model."""
+"""Every spec, command and Python example in the docs is run, on generated paintings and the real model."""
 
 import os
 import re

@@ -18,6 +18,7 @@ if TYPE_CHECKING:
 
 INTERACTIVE_PORT = 8000
 DECLINES_SHOWN = 10
+NO_WORKS = "name the works to judge: files, folders or catalogues"
 SERVER_OPTIONS = ("port", "host", "token", "allow_host")
 
 
@@ -47,13 +48,13 @@ def command(
 ) -> None:
     """Run a build on files, folders or catalogues. Given a spec, compile it for batch first."""
     if build.is_file() and not works:
-        raise click.UsageError("name the works to judge: files, folders or catalogues")
+        raise click.UsageError(NO_WORKS)
     evaluator = options.evaluator_of(build, **machine)
     target, log = evaluator.build.target, evaluator.log_path(not no_log)
     if target == "batch":
         _refuse(SERVER_OPTIONS, "a batch build")
         if not works:
-            raise click.UsageError("name the works to judge: files, folders or catalogues")
+            raise click.UsageError(NO_WORKS)
         _batch(evaluator, works, log, output or Path("results"))
         return
 
