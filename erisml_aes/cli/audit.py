@@ -77,7 +77,7 @@ def record(log: Path, id: str, verdict: str, by: str, because: str) -> None:
 @LOG
 @click.argument("id", required=False)
 def show(log: Path, id: str | None) -> None:
-    """Print the logged records and people's decisions, of all works or of ID, as JSON Lines."""
+    """Print the logged records, people's decisions and alarms, or those of the work ID, as JSON Lines."""
     from aesml_runtime.audit.history import entries
 
     shown = False

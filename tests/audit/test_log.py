@@ -1,4 +1,5 @@
 import json
+import shutil
 import sqlite3
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
@@ -108,6 +109,26 @@ def test_another_file_is_never_written_to(kind):
     with pytest.raises(AesmlError, match="format 2" if kind == "later" else "not a decision log"):
         Log(LOG)
     assert is_log(LOG) == (kind == "later")
+    assert LOG.read_bytes() == before
+
+
+@pytest.mark.parametrize("column", ["body", "tensor", "record"])
+def test_reading_an_edited_log_points_to_verify(records, column):
+    tamper(LOG, f"UPDATE entries SET {column} = x'7b' WHERE seq = 3")
+    with pytest.raises(AesmlError, match="audit verify"):
+        [(run.tensors, run.records) for run in runs(LOG)]
+
+
+def test_another_program_s_interrupted_database_is_left_alone():
+    with closing(sqlite3.connect("other.db", isolation_level=None)) as db:
+        db.executescript(
+            "CREATE TABLE t (a); PRAGMA cache_size = 1; BEGIN; INSERT INTO t VALUES (zeroblob(99999))"
+        )
+        for suffix in ("", "-journal"):
+            shutil.copy(f"other.db{suffix}", f"{LOG}{suffix}")
+    before = LOG.read_bytes()
+    with pytest.raises(AesmlError, match="not a decision log"):
+        Log(LOG)
     assert LOG.read_bytes() == before
 
 

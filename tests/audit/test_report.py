@@ -112,8 +112,9 @@ def test_collapse_fails_until_it_is_cured():
 def test_a_stream_is_measured_in_windows_against_its_declared_diversity():
     write(LOG, policy(norms="threshold: 0; diversity: 0.95; window: 20;"), tensors(400), "streaming")
     answer = report(LOG).answers[1]
-    assert answer.status in ("ok", "watch") and answer.limits == {"declared": 0.95}
-    assert {point.works for point in answer.history["picks"]} == {20}
+    assert answer.status == "ok" and answer.limits == {"declared": 0.95}
+    assert {point.works for point in answer.history["picks"]} == {21}
+    assert min(point.value for point in answer.history["picks"]) >= 0.95 - 1e-6
 
 
 def test_growing_violations_fail_and_a_steady_high_rate_is_only_noticed():

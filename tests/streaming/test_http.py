@@ -118,13 +118,21 @@ def test_answers_fit_the_openapi_description_and_no_page_loads_scripts(client):
         ('{"ratings": {"corpus-001": 1}}', "at least two"),
         ('{"member": "Curators", "weights": {"kl": 1}}', "only one"),
         ('{"lisener": "a"}', "lisener"),
-        ('{"member": "\\ud800"}', "member"),
+        ('{"member": "\\ud800"}', "JSON"),
+        ('{"ratings": [1]}', "each row"),
         ("{", "JSON"),
     ],
 )
 def test_a_bad_wish_is_told_its_fault(client, body, cause):
-    response = client.post("/recommend", content=body, headers={"Content-Type": "application/json"})
+    response = client.post("/recommend", content=body)
     assert response.status_code == 422 and cause in response.json()["detail"]
+
+
+def test_a_taste_may_be_nested_and_its_ratings_rows(client):
+    ratings = {f"corpus-00{n}": n for n in range(6)}
+    rows = [{"work": work, "rating": rating} for work, rating in ratings.items()]
+    picks = client.post("/recommend", json={"ratings": ratings}).json()["picks"]
+    assert picks and client.post("/recommend", json={"taste": {"ratings": rows}}).json()["picks"] == picks
 
 
 def test_a_port_in_use_and_an_open_address_without_a_token_are_clear_errors(station, client):

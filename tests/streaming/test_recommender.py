@@ -114,8 +114,8 @@ def test_listeners_and_accepted_works_are_bounded(greedy):
 
 
 def test_recommending_one_thing_to_everyone_raises_the_alarm(greedy):
+    Intake(greedy, LOG).decide(greedy.works([inline(0) | {"genre": "west"}]))
     recommender = Recommender(Intake(greedy, LOG))
-    recommender.intake.decide(greedy.works([inline(0) | {"genre": "west"}]))
     for listener in range(100):
         ids(recommender, k=1, listener=listener)
     assert recommender.collapse.raised and report(LOG).failed == ["diversity"]

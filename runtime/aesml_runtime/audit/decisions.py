@@ -10,7 +10,7 @@ import numpy as np
 import orjson
 import zstandard
 
-from aesml_runtime.audit.store import Entry
+from aesml_runtime.audit.store import PAGE, Entry, head, parsing
 from aesml_runtime.tensors import Layout, Tensors
 from aesml_runtime.works.work import Work
 
@@ -62,12 +62,13 @@ def pack(
         )
 
 
+@parsing()
 def unpack(layout: Layout, rows: Sequence[Sequence[Any]]) -> Decisions:
     """From rows as `SELECT` gives them."""
     seqs, times, ids, verdicts, scores, selected, texts, blobs = zip(*rows, strict=True) if rows else [()] * 8
     bodies = orjson.loads(f"[{','.join(texts)}]")
     works = [Work(id, body["path"], None, body["cells"]) for id, body in zip(ids, bodies, strict=True)]
-    table = np.frombuffer(bytearray().join(blobs), layout.dtype)
+    table = np.frombuffer(bytearray().join(blobs), layout.dtype).reshape(len(rows))
     return Decisions(
         np.array(seqs, np.int64),
         times,
@@ -78,9 +79,13 @@ def unpack(layout: Layout, rows: Sequence[Sequence[Any]]) -> Decisions:
     )
 
 
+@parsing()
 def record_text(blob: bytes) -> bytes:
     """A stored record as JSON."""
-    return zstandard.decompress(blob)
+    try:
+        return zstandard.decompress(blob)
+    except zstandard.ZstdError as error:
+        raise ValueError(error) from error
 
 
 def stream_picks(
@@ -96,19 +101,23 @@ def stream_picks(
 
 
 def stream_accepted(db: sqlite3.Connection, layout: Layout, limit: int) -> Iterator[Decisions]:
-    """The last works that streams on this manifold accepted and have not since rejected or referred."""
-    found: list[tuple[int]] = []
-    for (run,) in db.execute(f"{STREAMS} ORDER BY seq DESC", (layout.manifold,)).fetchall():
-        found += db.execute(
-            "SELECT seq FROM entries AS e WHERE kind = 'decision' AND run = ? AND verdict = 'accept' "
-            "AND NOT EXISTS (SELECT 1 FROM entries INDEXED BY by_id WHERE kind = 'decision' AND id = e.id "
-            "AND key IS NOT NULL AND seq > e.seq AND verdict IN ('reject', 'refer')) "
-            "ORDER BY seq DESC LIMIT ?",
-            (run, limit - len(found)),
-        ).fetchall()
-    found.sort()
+    """The last works whose latest verdict from a stream on this manifold is `accept`, oldest first.
+    Only twenty times `limit` entries are searched, so that starting does not slow as the log grows."""
+    streams = {seq for (seq,) in db.execute(STREAMS, (layout.manifold,))}
+    last, _ = head(db)
+    found, met = list[int](), set[str]()
+    query = "SELECT seq, run, id, verdict FROM entries WHERE seq <= ? AND seq > ? AND kind = 'decision'"
+    for stop in range(last, max(min(streams, default=last), last - 20 * limit), -PAGE):
+        for seq, run, id, verdict in db.execute(f"{query} ORDER BY seq DESC", (stop, stop - PAGE)).fetchall():
+            if run in streams and verdict != "decline" and id not in met:
+                met.add(id)
+                if verdict == "accept":
+                    found.append(seq)
+        if len(found) >= limit:
+            break
+    found = found[:limit][::-1]
     for start in range(0, len(found), 512):
-        seqs = [seq for (seq,) in found[start : start + 512]]
+        seqs = found[start : start + 512]
         rows = db.execute(f"{SELECT} WHERE seq IN ({','.join('?' * len(seqs))}) ORDER BY seq", seqs)
         yield unpack(layout, rows.fetchall())
 

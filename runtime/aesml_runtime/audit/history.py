@@ -29,6 +29,7 @@ class LoggedRun:
     """A run as the log held it when `runs` was called. Its decisions are read when first asked for:
     whole through `tensors`, `verdicts`, `scores`, `selected` and `records`, or in `chunks`."""
 
+    @store.parsing()
     def __init__(self, path: Path, begun: dict[str, Any], until: int, selections: list[dict[str, Any]]):
         self.path = path
         self.until = until
@@ -93,6 +94,7 @@ def runs(path: Path | str) -> Iterator[LoggedRun]:
     return (LoggedRun(path, entry, until, by_run.get(entry["seq"], [])) for entry in begun)
 
 
+@store.parsing()
 def events(db: sqlite3.Connection, kind: str, until: int) -> list[dict[str, Any]]:
     """The entries of a kind other than `decision`: their columns together with their bodies."""
     names = ("seq", "time", "run", "id", "verdict")
@@ -105,12 +107,12 @@ def events(db: sqlite3.Connection, kind: str, until: int) -> list[dict[str, Any]
 
 
 def entries(path: Path | str, id: str | None = None) -> Iterator[dict[str, Any]]:
-    """The evaluator's records and people's rulings, in order: of one work, or of all."""
+    """The evaluator's records, people's rulings and the streams' alerts, in order: of one work, or all."""
     query = (
         "SELECT seq, time, kind, id, verdict, body, record FROM entries WHERE seq > ?1 "
-        "AND kind IN ('decision', 'ruling') AND (?2 IS NULL OR id = ?2) ORDER BY seq LIMIT ?3"
+        "AND kind IN ('decision', 'ruling', 'alert') AND (?2 IS NULL OR id = ?2) ORDER BY seq LIMIT ?3"
     )
-    with store.reading(Path(path)) as db:
+    with store.reading(Path(path)) as db, store.parsing():
         seq = 0
         while rows := db.execute(query, (seq, id, store.PAGE)).fetchall():
             for seq, time, kind, work, verdict, body, record in rows:

@@ -101,6 +101,8 @@ def _identity(run: LoggedRun) -> str:
 def _era(group: list[LoggedRun], start: float) -> Era | None:
     era, parts, centroids, picks = Era(), [], [], 0
     for run in group:
+        if _seconds([run.time])[0] >= start:
+            era.runs.append(run)
         for chunk in run.chunks():
             facts = _facts(run, chunk)
             if not (recent := np.flatnonzero(facts["time"] >= start)).size:

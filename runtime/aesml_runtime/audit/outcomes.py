@@ -64,7 +64,7 @@ def _pick_sets(era: Era) -> Iterator[np.ndarray]:
     occasions = np.split(picks, era.cuts(picks))
     sets = [batch for batch in occasions if len(batch) > 1]
     singles = np.array([batch[0] for batch in occasions if len(batch) == 1], int)
-    size = max(era.spec.norms.window, 2)
+    size = era.spec.norms.window + 1  # a pick and the window it had to fit, over which `diversity` holds
     windows = [singles[max(end - size, 0) : end] for end in range(len(singles), 1, -size)]
     sets += [window for window in windows if len(window) == size or len(windows) == 1]
     sets.sort(key=lambda indices: indices[-1])

@@ -135,6 +135,14 @@ def explained(path: Path) -> Iterator[None]:
         raise LogError(f"the log `{path}` is damaged: {error}", "restore it from a backup") from error
 
 
+@contextmanager
+def parsing() -> Iterator[None]:
+    try:
+        yield
+    except (ValueError, KeyError, TypeError) as error:
+        raise LogError("an entry of the log cannot be read", "`erisml-aes audit verify` finds it") from error
+
+
 def _open(path: Path, mode: str) -> sqlite3.Connection:
     uri = f"{path.absolute().as_uri()}?mode={mode}"
     return sqlite3.connect(uri, uri=True, timeout=WAIT_SECONDS, isolation_level=None, check_same_thread=False)
@@ -143,19 +151,19 @@ def _open(path: Path, mode: str) -> sqlite3.Connection:
 def _stamp(path: Path) -> tuple[int, int]:
     """Which program's file this is, and its format."""
     # Asked of SQLite: closing a file that we opened ourselves would drop this process's locks on it.
-    with explained(path):
-        for mode in ("ro", "rw"):
-            try:
-                with closing(_open(path, mode)) as db:
-                    (application,) = db.execute("PRAGMA application_id").fetchone()
-                    return application, db.execute("PRAGMA user_version").fetchone()[0]
-            except sqlite3.DatabaseError as error:
-                if error.sqlite_errorcode == sqlite3.SQLITE_NOTADB:
-                    break
-                # A killed writer's half-made entry must be rolled back before anything can be read.
-                if mode == "rw" or error.sqlite_errorcode != sqlite3.SQLITE_READONLY_ROLLBACK:
-                    raise
-    return 0, 0
+    with explained(path), closing(_open(path, "ro")) as db:
+        try:
+            (application,) = db.execute("PRAGMA application_id").fetchone()
+            return application, db.execute("PRAGMA user_version").fetchone()[0]
+        except sqlite3.DatabaseError as error:
+            if error.sqlite_errorcode == sqlite3.SQLITE_NOTADB:
+                return 0, 0
+            if error.sqlite_errorcode != sqlite3.SQLITE_READONLY_ROLLBACK:
+                raise
+    # A writer was killed, so there are no locks. SQLite would first undo its work, whoever's file this is.
+    with path.open("rb") as file:
+        header = file.read(72)
+    return int.from_bytes(header[68:72]), int.from_bytes(header[60:64])
 
 
 def _create(path: Path) -> None:

@@ -24,6 +24,7 @@ import orjson
 import uvicorn
 from fastapi import FastAPI, HTTPException, Request
 from fastapi.exceptions import RequestValidationError
+from pydantic import ValidationError
 from starlette.concurrency import run_in_threadpool
 from starlette.datastructures import Headers, UploadFile
 from starlette.exceptions import HTTPException as Refusal
@@ -195,7 +196,8 @@ def guarded_app(serving: Serving, title: str, **options: Any) -> FastAPI:
         docs_url=None,  # both docs pages load scripts from the network
         redoc_url=None,
         exception_handlers=dict.fromkeys(
-            (AesmlError, Refusal, RequestValidationError, ClientDisconnect, OSError), _explain
+            (AesmlError, Refusal, RequestValidationError, ValidationError, ClientDisconnect, OSError),
+            _explain,
         ),
         **options,
     )
@@ -206,8 +208,8 @@ def guarded_app(serving: Serving, title: str, **options: Any) -> FastAPI:
 async def _explain(request: Request, error: Exception) -> Response:
     if isinstance(error, Refusal):
         return refusal(error.status_code, error.detail)
-    if isinstance(error, RequestValidationError):
-        faults = (f"`{'.'.join(map(str, e['loc'][1:])) or 'body'}`: {e['msg']}" for e in error.errors()[:5])
+    if isinstance(error, RequestValidationError | ValidationError):
+        faults = (f"`{'.'.join(map(str, e['loc'])) or 'body'}`: {e['msg']}" for e in error.errors()[:5])
         return refusal(422, "; ".join(faults))
     if isinstance(error, LogError | OSError):
         log.warning("%s", error)  # it names the server's files, which are not the client's business

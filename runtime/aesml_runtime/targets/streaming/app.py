@@ -1,7 +1,9 @@
 """The HTTP service: `/decide` and `/recommend`, with health and metrics."""
 
 import asyncio
+import math
 import tempfile
+import time
 from collections import deque
 from collections.abc import AsyncIterator
 from concurrent.futures import ThreadPoolExecutor
@@ -25,6 +27,8 @@ from aesml_runtime.targets.streaming.recommender import Recommender
 from aesml_runtime.works.work import Work
 
 JSON = "application/json"
+UNHEALTHY_SECONDS = 30
+"""After a failed write. It must end, since a load balancer sends an unhealthy server nothing to try."""
 REFUSALS: dict[int | str, dict[str, Any]] = {
     status: {"model": schemas.Problem, "description": meaning}
     for status, meaning in {
@@ -45,7 +49,7 @@ class Desk:
         self.intake = intake
         self.waiting: deque[tuple[Work, asyncio.Future[bytes]]] = deque()
         self.thread = ThreadPoolExecutor(1, "decide")
-        self.failing = False
+        self.failed_at = -math.inf
         self._draining: asyncio.Task[None] | None = None
 
     async def decide(self, work: Work) -> bytes:
@@ -61,7 +65,7 @@ class Desk:
             outcome = asyncio.wrap_future(self.thread.submit(self._decide, [work for work, _ in batch]))
             await asyncio.wait([outcome])
             error = outcome.exception()
-            self.failing = isinstance(error, LogError)
+            self.failed_at = time.monotonic() if isinstance(error, LogError) else -math.inf
             for index, (_, answer) in enumerate(batch):
                 if answer.done():  # cancelled
                     continue
@@ -105,16 +109,22 @@ def make_app(evaluator: Evaluator, serving: Serving, log: Path | None) -> FastAP
             if isinstance(work.source, Path):
                 work.source.unlink(missing_ok=True)
 
-    @app.post("/recommend", response_model=schemas.Recommendation, responses=REFUSALS)
-    async def recommend(wish: schemas.Wish) -> Response:
+    wishes = {
+        "requestBody": {"required": True, "content": {JSON: {"schema": schemas.Wish.model_json_schema()}}}
+    }
+
+    @app.post("/recommend", response_model=schemas.Recommendation, responses=REFUSALS, openapi_extra=wishes)
+    async def recommend(request: Request) -> Response:
         """Pick works for one listener, within the spec's rules, quotas and diversity."""
+        # Read here, since FastAPI would refuse JSON that `curl -d` has labelled as a form.
+        wish = schemas.Wish.model_validate_json(await request.body())
         picks = await asyncio.wrap_future(recommending.submit(recommender.recommend, wish))
         return Response(orjson.dumps(picks), media_type=JSON)
 
     @app.get("/healthz", response_model=schemas.Health, responses={503: REFUSALS[503]})
     async def healthz() -> Response:
-        """Whether the service is up, and its last write to the log succeeded. It needs no token."""
-        if desk.failing:
+        """Whether the service is up, and has not just failed to write its log. It needs no token."""
+        if time.monotonic() < desk.failed_at + UNHEALTHY_SECONDS:
             return refusal(503, "the log cannot be written")
         return Response(b'{"status":"ok"}', media_type=JSON)
 

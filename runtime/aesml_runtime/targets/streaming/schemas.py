@@ -27,6 +27,19 @@ class Wish(BaseModel):
         None, max_length=MOST_RATINGS, description="By the id of a corpus work or an accepted one."
     )
 
+    @model_validator(mode="before")
+    @classmethod
+    def _other_shapes(cls, wish: Any) -> Any:
+        """The taste may be nested under `taste`, and ratings may be rows, as in a spec's table."""
+        if isinstance(wish, dict) and isinstance(wish.get("taste"), dict):
+            wish = {key: value for key, value in wish.items() if key != "taste"} | wish["taste"]
+        if isinstance(wish, dict) and isinstance(rows := wish.get("ratings"), list):
+            try:
+                wish = wish | {"ratings": {str(row["work"]): row["rating"] for row in rows}}
+            except (KeyError, TypeError):
+                raise ValueError("each row of `ratings` needs a `work` and a `rating`") from None
+        return wish
+
     @model_validator(mode="after")
     def _one_taste(self) -> Self:
         if sum(taste is not None for taste in (self.member, self.weights, self.ratings)) > 1:

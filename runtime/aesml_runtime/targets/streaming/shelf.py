@@ -2,19 +2,17 @@
 
 from __future__ import annotations
 
-import mmap
 from collections.abc import Sequence
-from contextlib import suppress
 
 import numpy as np
 
 from aesml_runtime.mediate.judgments import Judgments
 from aesml_runtime.mediate.policy import Policy
 from aesml_runtime.mediate.pool import Pool
+from aesml_runtime.targets.streaming.mapped import spans
 from aesml_runtime.tensors import Tensors
 
 ACCEPTED = 50_000
-CHUNK = 8192
 
 
 class Shelf:
@@ -35,12 +33,10 @@ class Shelf:
         self.added = 0
         self._ring: dict[int, str] = {}
         self._slots: dict[str, int] = {}
-        for start in range(0, self.fixed, CHUNK):
-            part = slice(start, min(start + CHUNK, self.fixed))
+        for part in spans(corpus.rows):
             tensors = Tensors(corpus.layout, corpus.works[part], corpus.rows[part], corpus.causes[part])
             judgments = policy.judge(tensors)
             self._put(part, tensors, judgments, slice(None))
-            _release(corpus.rows)
         hashes = np.fromiter((hash(str(id)) for id in ids), np.int64, self.fixed)
         self._by_hash = hashes.argsort()
         self._hashes = hashes[self._by_hash]
@@ -88,13 +84,3 @@ class Shelf:
         self.z[:, slots] = tensors.z(self.policy.spec.norms.compare)[which].T
         self.sitting[:, slots] = judgments.opinions.sitting[which].T
         self.open[slots] = pool.permitted
-
-
-def _release(rows: np.ndarray) -> None:
-    """Let go of the pages of a mapped file, which would otherwise all end up in our resident memory."""
-    base: object = rows
-    while isinstance(base, np.ndarray):
-        base = base.base
-    if isinstance(base, mmap.mmap) and not rows.flags.writeable:
-        with suppress(AttributeError):  # Windows has no madvise
-            base.madvise(mmap.MADV_DONTNEED)

@@ -10,6 +10,7 @@ import numpy as np
 
 from aesml_compiler import features
 from aesml_runtime.audit import evidence
+from aesml_runtime.targets.streaming.mapped import spans
 from aesml_runtime.tensors import Tensors
 
 log = logging.getLogger(__name__)
@@ -76,7 +77,8 @@ class Drift:
     def __init__(self, corpus: Tensors) -> None:
         self.layout = corpus.layout
         self.names = [name for name in features.STANDARD if name in self.layout.column]
-        sample = self.signs(corpus.rows[:: math.ceil(len(corpus) / 2000)])
+        step = math.ceil(len(corpus) / 2000)
+        sample = np.concatenate([self.signs(corpus.rows[part][::step]) for part in spans(corpus.rows)])
         self.centre, self.variance = sample.mean(axis=0), sample.var(axis=0) / len(sample)
         self.watch = Watch("input_drift", self._measure, RECENT, LEAST, 25)
 
