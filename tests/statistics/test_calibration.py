@@ -138,3 +138,14 @@ def test_stratum_probabilities_mean_what_they_say(tmp_path):
     for half in (sure, ~sure):
         assert right[half].mean() == pytest.approx(rows["probability"][half].mean(), abs=0.08)
     assert rows["boundary"].any() and rows["probability"][rows["boundary"]].max() < 0.525
+
+
+def test_holding_out_a_group_does_not_make_its_stratum_look_rare(tmp_path):
+    def tight(seed, count):
+        random = np.random.default_rng(seed)
+        clouds = (2 * np.eye(8)[i % 4] + 1 + 0.3 * random.normal(size=(64, 8)) for i in range(count))
+        return [work(f"{seed}-{i}", each, genre=i % 4, artist=i % 16) for i, each in enumerate(clouds)]
+
+    small = institution(tmp_path, tight(1, 32), channels="basis: 4;")
+    z = small.place(tight(2, 100)).z("within_stratum")
+    assert np.abs(z[:, [small.column("kl"), small.column("mahal_mean")]].mean(0)).max() < 0.5

@@ -17,8 +17,6 @@ from aesml_runtime.kernels.measurement import batch_size
 from aesml_runtime.works.work import Unreadable, Work
 
 SHORTEST = 16
-REACH = 1.15
-"""How far past the ladder's top a length is extrapolated. A longer work is thinned to the top."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,13 +38,6 @@ class Batch(NamedTuple):
     lengths: np.ndarray
 
 
-def chunk_size(encoder: Encoder) -> int:
-    """Works in one task: few enough that encoding them shows progress."""
-    if encoder.pin.kind == "precomputed":
-        return 512
-    return 8 if encoder.pin.modality == "text" else 64
-
-
 def known(encoder: Encoder, works: Sequence[Work]) -> Iterator[Cloud]:
     """The clouds of works that have been read once already."""
     for work, cloud in zip(works, encoder.clouds(works), strict=True):
@@ -59,18 +50,28 @@ def part(cloud: Cloud, which: np.ndarray | slice) -> Cloud:
     return Cloud(cloud.units[which], cloud.runs[which], cloud.length, cloud.places[which])
 
 
-def thinned(cloud: Cloud, top: int) -> Cloud:
-    """A cloud that the ladder reaches, or else `top` of its units in evenly spaced runs."""
-    count = len(cloud.units)
-    if count <= top * REACH:
-        return cloud
-    which = sampled(count, top)
-    breaks = (np.diff(which) > 1) | (np.diff(cloud.runs[which]) != 0)
-    return Cloud(cloud.units[which], np.append(0, breaks.cumsum()), cloud.length, cloud.places[which])
+@dataclass(frozen=True)
+class Reach:
+    """The lengths that a corpus calibrates."""
+
+    top: int
+    """The ladder's highest rung."""
+    longest: int
+    """The ladder is continued as far as this."""
+
+    def thinned(self, cloud: Cloud) -> Cloud:
+        """A cloud that is within reach, or else `top` of its units in evenly spaced runs."""
+        if len(cloud.units) <= self.longest:
+            return cloud
+        which = sampled(len(cloud.units), self.top)
+        breaks = (np.diff(which) > 1) | (np.diff(cloud.runs[which]) != 0)
+        return Cloud(cloud.units[which], np.append(0, breaks.cumsum()), cloud.length, cloud.places[which])
 
 
-def batches(clouds: Iterable[tuple[int, Cloud]], scaling: Scaling, basis: int) -> Iterator[Batch]:
-    """Keyed clouds, in batches of equal length and in no set order. Few are held at a time."""
+def batches(
+    clouds: Iterable[tuple[int, Cloud]], scaling: Scaling, basis: int, folds: np.ndarray | None = None
+) -> Iterator[Batch]:
+    """Keyed clouds, in batches of one length and, given each key's, one fold. Few are held at a time."""
 
     def stacked(alike: list[tuple[int, Cloud]]) -> Batch:
         runs = np.array([cloud.runs for _, cloud in alike])
@@ -81,10 +82,11 @@ def batches(clouds: Iterable[tuple[int, Cloud]], scaling: Scaling, basis: int) -
             np.array([cloud.length for _, cloud in alike]),
         )
 
-    waiting: dict[int, list[tuple[int, Cloud]]] = defaultdict(list)
+    waiting: dict[tuple[int, int], list[tuple[int, Cloud]]] = defaultdict(list)
     for key, cloud in clouds:
         length, dimension = cloud.units.shape
-        waiting[length].append((key, cloud))
-        if len(waiting[length]) >= batch_size(length, dimension, basis):
-            yield stacked(waiting.pop(length))
+        kind = length, 0 if folds is None else folds[key]
+        waiting[kind].append((key, cloud))
+        if len(waiting[kind]) >= batch_size(length, dimension, basis):
+            yield stacked(waiting.pop(kind))
     yield from map(stacked, waiting.values())

@@ -78,7 +78,7 @@ class Design:
         target = _target(works, corpus.target) if corpus.target else None
         return Design(
             works, hashes, spec.channels.basis, corpus.strata, names, labels, groups, bundles,
-            _folds(groups, hashes), target, priors, axes,
+            _folds(groups, labels, hashes), target, priors, axes,
         )  # fmt: skip
 
     def identity(self) -> object:
@@ -184,13 +184,14 @@ def _joined(links: list[np.ndarray]) -> np.ndarray:
             return np.unique(roots, return_inverse=True)[1]
 
 
-def _folds(groups: np.ndarray, hashes: list[str]) -> np.ndarray:
-    """Whole groups, largest first, each to the emptiest fold. Content breaks ties, so row order does not.
-    A small corpus gets more folds, since a basis fitted on fewer works would misjudge the full one."""
+def _folds(groups: np.ndarray, labels: np.ndarray, hashes: list[str]) -> np.ndarray:
+    """Whole groups, largest first, each to the emptiest fold. Those of a size go stratum by stratum, which
+    deals each stratum across the folds, and then by content, so that row order means nothing. A small corpus
+    gets more folds, since a basis fitted on fewer works would misjudge the full one."""
     sizes = np.bincount(groups).tolist()
-    first = ["~"] * len(sizes)
-    for group, content in zip(groups.tolist(), hashes, strict=True):
-        first[group] = min(first[group], content)
+    first = [(MOST_STRATA, "")] * len(sizes)
+    for group, label, content in zip(groups.tolist(), labels.tolist(), hashes, strict=True):
+        first[group] = min(first[group], (label, content))
     loads = [(0, each) for each in range(min(len(sizes), 20 if len(groups) <= 40 else 10))]
     folds = np.empty(len(sizes), int)
     for group in sorted(range(len(sizes)), key=lambda group: (-sizes[group], first[group])):

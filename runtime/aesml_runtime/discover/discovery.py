@@ -7,6 +7,7 @@ from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
+from threadpoolctl import threadpool_limits
 
 from aesml_compiler import ir
 from aesml_runtime import cache
@@ -15,13 +16,14 @@ from aesml_runtime.discover.design import Design
 from aesml_runtime.discover.fitting import fit
 from aesml_runtime.discover.gauge import FEWEST_BUNDLES, Gauge
 from aesml_runtime.discover.manifold import FORMAT, Manifold
+from aesml_runtime.discover.tasks import one_thread
 from aesml_runtime.encoders.encoder import Encoder
 from aesml_runtime.workers import Workers
 from aesml_runtime.works.work import Work
 
 log = logging.getLogger(__name__)
 
-REVISION = 5
+REVISION = 7
 """Of the fitting. Raise it with any change that would fit the same corpus differently."""
 ENVELOPE_SAMPLE = 40
 _gauges = cache.Store("envelopes")
@@ -39,7 +41,10 @@ def discover(
     try:
         manifold = Manifold.load(folder)
     except (OSError, ValueError):
-        manifold = fit(spec.corpus.name, key, design, encoder, workers)
+        import scipy.linalg  # noqa: F401  # it has a BLAS of its own, which must be loaded to be limited
+
+        with one_thread(), threadpool_limits(1, "blas"):
+            manifold = fit(spec.corpus.name, key, design, encoder, workers)
         shutil.rmtree(folder, ignore_errors=True)
         with cache.atomic(folder) as draft:
             manifold.save(draft)

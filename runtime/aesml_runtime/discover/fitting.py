@@ -11,7 +11,6 @@ from aesml_grammar.errors import AesmlError
 from aesml_runtime.discover import ladder, strata
 from aesml_runtime.discover.axes import ends, found_axes, named_axes
 from aesml_runtime.discover.calibration import Calibration
-from aesml_runtime.discover.clouds import REACH
 from aesml_runtime.discover.design import FEWEST_IN_PRIOR, Design
 from aesml_runtime.discover.gauge import Gauge
 from aesml_runtime.discover.geometry import Geometry
@@ -43,22 +42,22 @@ def fit(name: str, key: str, design: Design, encoder: Encoder, workers: Workers)
     named = named_axes(design, encoder, scaling, frames, centroids)
     projected = passes.project(scaling, frames, np.array(subsets, bool).reshape(-1, len(members)))
     found = found_axes(design, projected.coordinates)
-    priors = _priors(projected, [lengths[subset].sum() for subset in subsets])
+    priors = _priors(projected, [lengths[subset].sum() for subset in subsets], design)
     odds = strata.discriminants(design, centroids, members)
     geometries = list(map(Geometry, projected.frames, priors, odds, named, found.maps))
     index = Index.of(centroids)
     del centroids
 
     sample = design.sample(ladder.SAMPLE)
-    rungs = ladder.rungs_for(lengths[sample])
-    top = int(rungs[-1])
-    measurer = Measurer(encoder, scaling, geometries, index, design.labels, design.groups, top)
+    reach = ladder.reach_of(lengths[sample])
+    rungs = ladder.rungs_to(reach.top)
+    measurer = Measurer(encoder, scaling, geometries, index, design.labels, design.groups, reach)
     readings = passes.readings(measurer)
     starts = ladder.starts_for([design.hashes[work] for work in sample])
     excerpts, unit_distances = passes.excerpts(measurer, sample, rungs, starts)
-    if longer := int((lengths > top * REACH).sum()):
+    if longer := int((lengths > reach.longest).sum()):
         log.info(
-            "the corpus calibrates works of up to %d units; %d longer ones are thinned to that", top, longer
+            "%d of the corpus's works are too long to calibrate, and thinned to %d units", longer, reach.top
         )
 
     others = [*design.priors, *([OWN] if names else [])]
@@ -83,7 +82,7 @@ def fit(name: str, key: str, design: Design, encoder: Encoder, workers: Workers)
     rows["sha256"], rows["in_corpus"] = design.hashes, True
 
     z = dict(zip(axes, rows["z_whole_corpus"].T[first_axis:], strict=True))
-    parts = scaling, geometries[-1], index, top
+    parts = scaling, geometries[-1], index, reach
     return Manifold(
         layout=layout,
         ids=[work.id for work in design.works],
@@ -120,17 +119,20 @@ def _frames(name: str, folds: Sequence[Moments], most: int) -> list[Frame]:
     return [*frames, Frame.spanned(total, corpus[:, :size])]
 
 
-def _priors(projected: Projected, units: Sequence[int]) -> list[Gaussian]:
+def _priors(projected: Projected, units: Sequence[int], design: Design) -> list[Gaussian]:
     """For each frame, the corpus's Gaussian and each subset's, which is shrunk toward it by K units as a
     work's is. A stratum too small to be a prior takes the corpus's."""
     stacks = []
-    for frame, outside, everyone in zip(projected.frames, projected.outside, projected.everyone, strict=True):
+    stratified = slice(len(design.priors), None)
+    fitted = zip(projected.frames, projected.outside, projected.everyone, design.training(), strict=True)
+    for frame, outside, everyone, training in fitted:
         size = len(frame.covariance)
-        means, covariances = [np.zeros(size)], [frame.covariance]
+        corpus = _balanced(frame, int(training.sum()), outside[stratified], everyone[stratified])
+        means, covariances = [corpus.mean], [corpus.covariance]
         for rest, whole, count in zip(outside, everyone, units, strict=True):
             if whole.works < FEWEST_IN_PRIOR:
                 means.append(means[0])
-                covariances.append(frame.covariance)
+                covariances.append(covariances[0])
                 continue
             moments = rest if rest.works > 1 else whole  # a subset that lies in one fold cannot be left out
             trust = count / (count + size)
@@ -138,6 +140,17 @@ def _priors(projected: Projected, units: Sequence[int]) -> list[Gaussian]:
             covariances.append(trust * moments.covariance + (1 - trust) * frame.covariance)
         stacks.append(Gaussian.of(np.array(means), np.array(covariances)))
     return stacks
+
+
+def _balanced(frame: Frame, works: int, outside: Sequence[Moments], everyone: Sequence[Moments]) -> Moments:
+    """The frame's moments, with each stratum made up toward its weight in the whole corpus. Otherwise a
+    held-out work finds its own stratum scarcer than a candidate will, and every candidate looks typical."""
+    moments = Moments(works, np.zeros(len(frame.covariance)), works * frame.covariance)
+    for rest, whole in zip(outside, everyone, strict=True):
+        if rest.works:
+            more = min(whole.works / rest.works - 1, 2)
+            moments += Moments(more * rest.works, more * rest.first, more * rest.second)
+    return moments
 
 
 def _mean_distance(points: np.ndarray) -> float:

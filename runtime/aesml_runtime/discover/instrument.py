@@ -9,8 +9,9 @@ from functools import partial
 import numpy as np
 
 from aesml_runtime.cache import Store
-from aesml_runtime.discover.clouds import SHORTEST, Scaling, batches, chunk_size, thinned
+from aesml_runtime.discover.clouds import SHORTEST, Reach, Scaling, batches
 from aesml_runtime.discover.geometry import Geometry, set_neighbours
+from aesml_runtime.discover.tasks import chunk_size, run
 from aesml_runtime.encoders.cloud import Cloud
 from aesml_runtime.encoders.encoder import Encoder
 from aesml_runtime.kernels.neighbours import Index
@@ -27,8 +28,7 @@ class Instrument:
     scaling: Scaling
     geometry: Geometry
     index: Index
-    top: int
-    """The longest length that the corpus calibrates."""
+    reach: Reach
     digest: str
     """Of these arrays, which another machine may fit a little differently from the same inputs."""
 
@@ -54,11 +54,13 @@ class Instrument:
             found = [i for i, key in keys.items() if key in stored]
             readings[found] = np.frombuffer(b"".join([stored[keys[i]] for i in found]), dtype)
             missing = [i for i in missing if keys.get(i) not in stored]
+        if not missing:
+            return readings, causes
 
         size = chunk_size(encoder)
         parts = [missing[start : start + size] for start in range(0, len(missing), size)]
-        chunks = (([works[i] for i in some], labels[some]) for some in parts)
-        results = workers.map(partial(self._measure, encoder, transformation), chunks) if parts else ()
+        chunks = [([works[i] for i in some], labels[some]) for some in parts]
+        results = run(workers, encoder, works[0], partial(self._measure, encoder, transformation), chunks)
         with progress(
             f"Checking under {transformation}" if transformation else "Evaluating", len(missing)
         ) as advance:
@@ -85,7 +87,7 @@ class Instrument:
                 elif cloud.units.shape[1] != dimension:
                     causes[at] = f"it has {cloud.units.shape[1]} dimensions, and the corpus has {dimension}"
                 else:
-                    yield at, thinned(cloud, self.top)
+                    yield at, self.reach.thinned(cloud)
 
         centroids = np.zeros((len(works), dimension), np.float32)
         for batch in batches(usable(), self.scaling, basis):

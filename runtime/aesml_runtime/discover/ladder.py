@@ -6,8 +6,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from aesml_runtime.discover.clouds import SHORTEST
+from aesml_runtime.discover.clouds import SHORTEST, Reach
 from aesml_runtime.discover.design import FEWEST_WORKS
+from aesml_runtime.discover.geometry import softmax
 
 SAMPLE = 1024
 EXCERPTS = 256
@@ -15,9 +16,14 @@ EXCERPTS = 256
 RATIO = 1.5
 
 
-def rungs_for(lengths: np.ndarray) -> np.ndarray:
-    """Lengths up to the greatest that a tenth of the works, and at least 12, reach."""
-    top = np.sort(lengths)[-max(FEWEST_WORKS, len(lengths) // 10)]
+def reach_of(lengths: np.ndarray) -> Reach:
+    """The top rung needs a fifth of the works (12 to 64) to reach it. The ladder is continued a little past
+    that, and up to one rung further where the corpus has works so long."""
+    top = int(np.sort(lengths)[-np.clip(len(lengths) // 5, FEWEST_WORKS, 64)])
+    return Reach(top, int(np.clip(1.05 * lengths.max(), 1.15 * top, RATIO * top)))
+
+
+def rungs_to(top: int) -> np.ndarray:
     count = int(np.ceil(np.log(top / SHORTEST) / np.log(RATIO))) + 1
     return np.unique(np.geomspace(SHORTEST, top, count).round().astype(int))
 
@@ -58,22 +64,33 @@ class Ladder:
         below, among the excerpts that reach both, and corrected by how those differ there from all.
         This is the maximum-likelihood estimate for data that go missing monotonely.
         """
-        chains = excerpts.reshape(-1, *excerpts.shape[2:])
-        table = np.ones((len(rungs), 3, chains.shape[2]))
-        mean, variance = moments(chains[:, 0])
-        table[0, :2] = mean, variance
+        works = np.isfinite(excerpts[:, 0, :, 0]).sum(0)[:, None]
+        means, variances, slopes, errors = np.zeros((4, *excerpts.shape[2:]))
+        unexplained = np.ones(means.shape)
+        means[0], variances[0] = moments(_pooled(excerpts[:, :, 0]))
+        errors[0] = moments(excerpts[:, :, 0].mean(1))[1]
         for rung in range(1, len(rungs)):
-            missing = chains[:, rung - 1 : rung + 1].sum(1) * 0
-            low, high = chains[:, rung - 1] + missing, chains[:, rung] + missing
-            (low_mean, low_variance), (high_mean, high_variance) = moments(low), moments(high)
-            covariance = (moments(low + high)[1] - low_variance - high_variance) / 2
-            slope = np.clip(covariance / np.maximum(low_variance, 1e-24), 0, 2)
-            mean = high_mean + slope * (mean - low_mean)
-            variance = np.maximum(high_variance + slope**2 * (variance - low_variance), high_variance / 2)
-            table[rung, :2] = mean, variance
-        spread = np.sqrt(table[:, 1])
-        table[:, 1] = np.log(np.maximum(spread, np.maximum(floors, 0.01 * spread.max(0) + 1e-12)))
-        return Ladder(rungs, table)
+            missing = excerpts[:, :, rung - 1 : rung + 1].sum(2) * 0
+            low, high = excerpts[:, :, rung - 1] + missing, excerpts[:, :, rung] + missing
+            (low_mean, low_variance), (high_mean, high_variance) = (
+                moments(_pooled(low)),
+                moments(_pooled(high)),
+            )
+            covariance = (moments(_pooled(low + high))[1] - low_variance - high_variance) / 2
+            slopes[rung] = slope = np.clip(covariance / np.maximum(low_variance, 1e-24), 0, 2)
+            means[rung] = high_mean + slope * (means[rung - 1] - low_mean)
+            carried = high_variance + slope**2 * (variances[rung - 1] - low_variance)
+            variances[rung] = np.maximum(carried, high_variance / 2)
+            errors[rung] = moments((high - slope * low).mean(1))[1]
+            unexplained[rung] -= np.minimum(slope**2 * low_variance / np.maximum(high_variance, 1e-24), 1)
+        spreads = np.sqrt(variances)
+        spreads = np.maximum(spreads, np.maximum(floors, 0.01 * spreads.max(0) + 1e-12))
+        errors = np.maximum(errors / spreads**2, 1e-3) * spreads**2 / works
+        # The log of a spread from n works has a variance of 1 / (2 n), less what the rung below explains.
+        log_errors = np.maximum(1 - (1 - unexplained) ** 2, 0.05) / (2 * works)
+        log_spreads = _smoothed(rungs, np.log(spreads), 1 - unexplained, log_errors)
+        means = _smoothed(rungs, means, slopes, errors)
+        return Ladder(rungs, np.stack([means, log_spreads, np.ones(means.shape)], 1))
 
     def anchored(self, units: np.ndarray, scaled: np.ndarray) -> Ladder:
         """Shifted and stretched so that the corpus's whole works have mean 0 and spread 1."""
@@ -93,6 +110,40 @@ class Ladder:
         table = self.table.copy()
         table[:, 2] = np.clip((shown + 2) / (np.maximum(full, 0) + 2), 0, 1.5)
         return Ladder(self.rungs, table)
+
+
+def _pooled(excerpts: np.ndarray) -> np.ndarray:
+    return excerpts.reshape(-1, excerpts.shape[-1])
+
+
+def _smoothed(rungs: np.ndarray, values: np.ndarray, carried: np.ndarray, errors: np.ndarray) -> np.ndarray:
+    """The posterior mean of (rungs, F) curves in log N, so that high rungs, which few works reach, lean on the
+    rest. A rung's error is `carried` times that of the one below, plus a new one of variance `errors`.
+
+    A curve's bends are taken to change slowly, and to stay level or fade with length. How large they are is
+    averaged over by its evidence, so a feature that clearly bends is left as it was measured.
+    """
+    count = len(rungs)
+    if count < 3:
+        return values
+    gaps = np.diff(np.log(rungs))
+    bend = np.diff(np.diff(np.eye(count), axis=0) * (gaps.mean() / gaps)[:, None], axis=0)
+    inner = np.arange(count - 2)
+    alike = 0.8 ** np.abs(inner[:, None] - inner)
+    fadings = [(rungs[1:-1] / rungs[1]) ** -power for power in (0, 0.5, 1)]
+    priors = np.array(
+        [size**2 * alike * np.outer(f, f) for f in fadings for size in np.geomspace(0.03, 300, 17)]
+    )
+    smoothed = values.copy()
+    for feature, (curve, slopes, variances) in enumerate(zip(values.T, carried.T, errors.T, strict=True)):
+        unit = np.sqrt(variances[0])
+        root = np.linalg.solve(np.eye(count) - np.diag(slopes[1:], -1), np.diag(np.sqrt(variances) / unit))
+        cross, seen = root @ root.T @ bend.T, bend @ curve / unit
+        covariances = bend @ cross + priors
+        solved = np.linalg.solve(covariances, seen)
+        evidence = -(solved @ seen + np.linalg.slogdet(covariances)[1]) / 2
+        smoothed[:, feature] -= unit * cross @ (softmax(evidence) @ solved)
+    return smoothed
 
 
 def moments(values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -10,9 +10,10 @@ from typing import NamedTuple, TypeVar
 
 import numpy as np
 
-from aesml_runtime.discover.clouds import SHORTEST, Scaling, batches, chunk_size, known, part, thinned
+from aesml_runtime.discover.clouds import SHORTEST, Reach, Scaling, batches, known, part
 from aesml_runtime.discover.design import Design, unreadable
 from aesml_runtime.discover.geometry import Geometry, coordinates, set_neighbours
+from aesml_runtime.discover.tasks import chunk_size, run
 from aesml_runtime.encoders.cloud import Cloud
 from aesml_runtime.encoders.encoder import Encoder
 from aesml_runtime.kernels.frame import Frame, Moments, returns
@@ -27,8 +28,10 @@ RADIUS_SAMPLE = 512
 
 
 class Chunk(NamedTuple):
-    fold: int
+    """Works in the catalogue's order, whatever their folds, so that a file is read once a pass."""
+
     indices: np.ndarray
+    folds: np.ndarray
     works: list[Work]
 
 
@@ -51,22 +54,15 @@ class Passes:
     workers: Workers
 
     def _run(
-        self,
-        label: str,
-        step: Callable[[Chunk], Result],
-        among: np.ndarray | None = None,
-        by_fold: bool = True,
+        self, label: str, step: Callable[[Chunk], Result], among: np.ndarray | None = None
     ) -> Iterator[tuple[Chunk, Result]]:
         works, size = self.design.works, chunk_size(self.encoder)
         among = np.arange(len(works)) if among is None else among
-        folds = self.design.folds[among] * by_fold
-        chunks = []
-        for fold in np.unique(folds).tolist():
-            members = among[folds == fold]
-            for some in np.split(members, range(size, len(members), size)):
-                chunks.append(Chunk(fold, some, [works[i] for i in some]))
+        parts = np.split(among, range(size, len(among), size))
+        chunks = [Chunk(some, self.design.folds[some], [works[i] for i in some]) for some in parts]
+        results = run(self.workers, self.encoder, works[0], step, chunks)
         with progress(label, len(among)) as advance:
-            for chunk, result in zip(chunks, self.workers.map(step, chunks), strict=True):
+            for chunk, result in zip(chunks, results, strict=True):
                 yield chunk, result
                 advance(len(chunk.works))
 
@@ -75,7 +71,7 @@ class Passes:
         step = partial(_survey, self.encoder)
         shapes: list[tuple[int, ...] | str] = []
         sums: np.ndarray | float = 0.0
-        for _, (some, powers) in self._run("Encoding the corpus", step, by_fold=False):
+        for _, (some, powers) in self._run("Encoding the corpus", step):
             shapes += some
             sums = sums + powers
         sizes = Counter(shape[1] for shape in shapes if not isinstance(shape, str))
@@ -101,8 +97,9 @@ class Passes:
             if not folds:
                 centroids = np.empty((len(self.design.works), some.shape[1]), np.float32)
             centroids[chunk.indices] = some
-            folds[chunk.fold] = folds[chunk.fold] + moments if chunk.fold in folds else moments
-        return list(folds.values()), centroids
+            for fold, each in moments.items():
+                _add(folds, fold, each)
+        return [folds[fold] for fold in sorted(folds)], centroids
 
     def project(self, scaling: Scaling, frames: list[Frame], subsets: np.ndarray) -> Projected:
         """All that is fitted inside the frames. `subsets` is (P, works) membership."""
@@ -114,12 +111,13 @@ class Passes:
         own = np.empty((len(sampled), 2 * basis))
         nearest: list[list[np.ndarray]] = [[] for _ in frames]
         step = partial(_project, self.encoder, scaling, frames, subsets, sampled)
-        for chunk, (present, sums, some, returned) in self._run("Fitting the priors", step):
+        for chunk, (present, sums, held, some, returned) in self._run("Fitting the priors", step):
             everyone[:, present] += sums
-            inside[chunk.fold, present] += sums[chunk.fold]
+            inside[:, present] += held
             own[chunk.indices] = some
-            for frame in set(range(count)) - {chunk.fold}:
-                nearest[frame] += [each[frame] for each in returned]
+            for fold, distances in returned:
+                for frame in set(range(count)) - {fold}:
+                    nearest[frame].append(distances[frame])
 
         def unpacked(table: np.ndarray) -> list[list[Moments]]:
             return [[Moments(round(m[-1, -1]), m[-1, :-1], m[:-1, :-1]) for m in row] for row in table]
@@ -140,10 +138,9 @@ class Passes:
         """The (sample, excerpts, rungs, F + 1) scaled features, NaN at the rungs that a work does not reach,
         and quantiles of its units' distances from the prior. `starts` is (sample, excerpts), 0 to 1."""
         step = partial(measurer.excerpts, rungs, dict(zip(sample.tolist(), starts, strict=True)))
-        chunks, results = zip(*self._run("Calibrating for length", step, sample), strict=True)
-        order = np.argsort(np.concatenate([chunk.indices for chunk in chunks]))
+        results = [result for _, result in self._run("Calibrating for length", step, sample)]
         scaled, distances = map(np.concatenate, zip(*results, strict=True))
-        return scaled[order], np.quantile(distances, np.linspace(0, 1, 201))
+        return scaled, np.quantile(distances, np.linspace(0, 1, 201))
 
 
 def _cause(shape: tuple[int, ...] | str, dimension: int) -> str:
@@ -165,14 +162,17 @@ def _survey(encoder: Encoder, chunk: Chunk) -> tuple[list[tuple[int, ...] | str]
     return shapes, powers
 
 
-def _moments(encoder: Encoder, scaling: Scaling, chunk: Chunk) -> tuple[Moments, np.ndarray]:
-    total, centroids = None, {}
-    for batch in batches(enumerate(known(encoder, chunk.works)), scaling, 0):
-        moments = Moments.of(batch.units)
-        total = moments if total is None else total + moments
+def _add(folds: dict[int, Moments], fold: int, moments: Moments) -> None:
+    folds[fold] = folds[fold] + moments if fold in folds else moments
+
+
+def _moments(encoder: Encoder, scaling: Scaling, chunk: Chunk) -> tuple[dict[int, Moments], np.ndarray]:
+    folds: dict[int, Moments] = {}
+    centroids: dict[int, np.ndarray] = {}
+    for batch in batches(enumerate(known(encoder, chunk.works)), scaling, 0, chunk.folds):
+        _add(folds, int(chunk.folds[batch.keys[0]]), Moments.of(batch.units))
         centroids.update(zip(batch.keys.tolist(), batch.units.mean(1, dtype=np.float64), strict=True))
-    assert total is not None
-    return total, np.array([centroids[key] for key in range(len(centroids))], np.float32)
+    return folds, np.array([centroids[key] for key in range(len(centroids))], np.float32)
 
 
 def _project(
@@ -182,16 +182,18 @@ def _project(
     subsets: np.ndarray,
     sampled: np.ndarray,
     chunk: Chunk,
-) -> tuple[np.ndarray, np.ndarray, np.ndarray, list[np.ndarray]]:
+) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray, list[tuple[int, np.ndarray]]]:
+    """The subsets present; their sums in each frame, over all works and over that frame's own fold;
+    each work's coordinates; and the sampled works' folds and `returns` in each frame."""
     count, basis = len(frames), len(frames[0].covariance)
     components = np.hstack([frame.components for frame in frames]).astype(np.float32)
     origins = np.concatenate([frame.mean @ frame.components for frame in frames])
     present = np.flatnonzero(subsets[:, chunk.indices].any(1))
     members = subsets[np.ix_(present, chunk.indices)]
-    sums = np.zeros((len(present), count, basis + 1, basis + 1))
+    sums, held = np.zeros((2, len(present), count, basis + 1, basis + 1))
     own, returned = np.empty((len(chunk.works), 2 * basis)), []
-    for batch in batches(enumerate(known(encoder, chunk.works)), scaling, basis):
-        size, length, _ = batch.units.shape
+    for batch in batches(enumerate(known(encoder, chunk.works)), scaling, basis, chunk.folds):
+        (size, length, _), fold = batch.units.shape, int(chunk.folds[batch.keys[0]])
         points = np.ones((size, count, length, basis + 1))
         points[..., :-1] = (
             (batch.units @ components - origins).reshape(size, length, count, -1).swapaxes(1, 2)
@@ -199,10 +201,11 @@ def _project(
         if len(present):
             for moments, inside in zip(points.mT @ points / length, members.T[batch.keys], strict=True):
                 sums[inside] += moments
-        held_out = points[:, chunk.fold, :, :-1]
-        own[batch.keys] = coordinates(held_out.mean(1), held_out.var(1, ddof=1), frames[chunk.fold])
-        returned += [returns(work[..., :-1]) for work in points[sampled[chunk.indices[batch.keys]]]]
-    return present, sums.swapaxes(0, 1), own, returned
+                held[inside, fold] += moments[fold]
+        held_out = points[:, fold, :, :-1]
+        own[batch.keys] = coordinates(held_out.mean(1), held_out.var(1, ddof=1), frames[fold])
+        returned += [(fold, returns(work[..., :-1])) for work in points[sampled[chunk.indices[batch.keys]]]]
+    return present, sums.swapaxes(0, 1), held.swapaxes(0, 1), own, returned
 
 
 @dataclass(frozen=True, eq=False)
@@ -215,11 +218,11 @@ class Measurer:
     index: Index
     labels: np.ndarray
     groups: np.ndarray
-    top: int
+    reach: Reach
 
     def whole(self, chunk: Chunk) -> np.ndarray:
-        clouds = enumerate(thinned(cloud, self.top) for cloud in known(self.encoder, chunk.works))
-        keys, readings, centroids = self._measure(chunk.fold, clouds, chunk.indices)
+        clouds = enumerate(map(self.reach.thinned, known(self.encoder, chunk.works)))
+        keys, readings, centroids = self._measure(clouds, chunk.indices, chunk.folds)
         owners, everyone = chunk.indices[keys], np.arange(len(self.groups))
         nearest = self.index.nearest(centroids, NEIGHBOURS, (owners, everyone))
         if self.groups.max() + 1 < len(self.groups):
@@ -232,13 +235,12 @@ class Measurer:
     def excerpts(
         self, rungs: np.ndarray, starts: dict[int, np.ndarray], chunk: Chunk
     ) -> tuple[np.ndarray, np.ndarray]:
-        geometry = self.geometries[chunk.fold]
         shape = len(chunk.works), len(starts[chunk.indices[0]]), len(rungs)
         distances = []
 
         def cut() -> Iterator[tuple[int, Cloud]]:
             for work, cloud in enumerate(known(self.encoder, chunk.works)):
-                spread = unit_distances(geometry, self.scaling, cloud)
+                spread = unit_distances(self.geometries[chunk.folds[work]], self.scaling, cloud)
                 distances.append(np.quantile(spread, (np.arange(100) + 0.5) / 100))
                 for excerpt, rung in np.ndindex(shape[1:]):
                     if (spare := len(cloud.units) - rungs[rung]) >= 0:
@@ -246,21 +248,21 @@ class Measurer:
                         key = int(np.ravel_multi_index((work, excerpt, rung), shape))
                         yield key, part(cloud, slice(start, start + rungs[rung]))
 
-        owners = chunk.indices.repeat(shape[1] * shape[2])
-        keys, readings, centroids = self._measure(chunk.fold, cut(), owners)
+        owners, folds = (each.repeat(shape[1] * shape[2]) for each in (chunk.indices, chunk.folds))
+        keys, readings, centroids = self._measure(cut(), owners, folds)
         readings["scaled"][:, -1] = self._isolation(centroids, owners[keys])
         scaled = np.full((len(owners), readings["scaled"].shape[1]), np.nan)
         scaled[keys] = readings["scaled"]
         return scaled.reshape(*shape, -1), np.array(distances)
 
     def _measure(
-        self, fold: int, clouds: Iterator[tuple[int, Cloud]], owners: np.ndarray
+        self, clouds: Iterator[tuple[int, Cloud]], owners: np.ndarray, folds: np.ndarray
     ) -> tuple[np.ndarray, ...]:
-        geometry = self.geometries[fold]
-        parts = [
-            (batch.keys, *geometry.measure(batch, self.labels[owners[batch.keys]]))
-            for batch in batches(clouds, self.scaling, len(geometry.frame.covariance))
-        ]
+        """Keys, readings and centroids. `owners` and `folds` give each key's work and fold."""
+        parts = []
+        for batch in batches(clouds, self.scaling, len(self.geometries[0].frame.covariance), folds):
+            geometry = self.geometries[folds[batch.keys[0]]]
+            parts.append((batch.keys, *geometry.measure(batch, self.labels[owners[batch.keys]])))
         return tuple(map(np.concatenate, zip(*parts, strict=True)))
 
     def _isolation(self, centroids: np.ndarray, owners: np.ndarray) -> np.ndarray:
@@ -271,4 +273,5 @@ class Measurer:
 def unit_distances(geometry: Geometry, scaling: Scaling, cloud: Cloud) -> np.ndarray:
     """Each unit's Mahalanobis distance from the prior."""
     points = geometry.frame.project(scaling.units(cloud.units))
-    return np.linalg.norm(points @ geometry.priors.whitener[0], axis=1)
+    prior = geometry.priors[0]
+    return np.linalg.norm((points - prior.mean) @ prior.whitener, axis=1)

@@ -3,6 +3,7 @@
 import warnings
 
 import numpy as np
+from threadpoolctl import threadpool_limits
 
 from aesml_runtime.discover.design import Design
 from aesml_runtime.discover.geometry import Linear, softmax
@@ -39,7 +40,7 @@ def clusters(design: Design, points: np.ndarray) -> np.ndarray:
                 )
         return scores
 
-    with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
+    with warnings.catch_warnings(action="ignore", category=ConvergenceWarning), threadpool_limits(1):
         tried = {1: (held_out(1), np.zeros(len(points), int))}
         best = 1
         for count in range(2, min(MOST, len(points) // SMALLEST) + 1):

@@ -7,7 +7,7 @@ import numpy as np
 
 from aesml_compiler.features import OWN
 from aesml_compiler.ir import Spec
-from aesml_runtime.discover.clouds import SHORTEST
+from aesml_runtime.discover.clouds import SHORTEST, Reach
 from aesml_runtime.discover.design import cells, codes
 from aesml_runtime.discover.gauge import departures
 from aesml_runtime.discover.manifold import Manifold
@@ -86,13 +86,7 @@ def _fill(
         _recognise(rows[index : index + 1], readings[at : at + 1], manifold, works[index].id, twins)
     rows["sha256"] = hashes
 
-    thinned = (readings["units"] == instrument.top) & (readings["length"] > instrument.top)
-    if thinned.any() and instrument.top < (spec.encoder.sample or np.inf):
-        count = int(thinned.sum())
-        log.info(
-            "%d %s longer than the corpus can calibrate, and measured on %d evenly spread units",
-            *(count, "work is" if count == 1 else "works are", instrument.top),
-        )
+    _report_thinning(readings, instrument.reach, spec.encoder.sample)
 
     if tolerance := manifold.gauge.transformations:
         z = calibration.z(readings)
@@ -102,6 +96,15 @@ def _fill(
             drift = tolerance.exceeded(name, calibration.z(changed[made]) - z[made])
             _mark(rows, np.array(placed, int)[made], drift)
     return causes
+
+
+def _report_thinning(readings: np.ndarray, reach: Reach, sample: int | None) -> None:
+    count = int((readings["length"] > reach.longest).sum())
+    if count and (sample is None or sample > reach.longest):
+        log.info(
+            "%d %s longer than the corpus can calibrate, and measured on %d evenly spread units",
+            *(count, "work is" if count == 1 else "works are", reach.top),
+        )
 
 
 def _recognise(row: np.ndarray, reading: np.ndarray, manifold: Manifold, id: str, twins: list[int]) -> None:

@@ -35,7 +35,7 @@ def _rule(nodes: int) -> tuple[np.ndarray, np.ndarray]:
 def gaps(variances: np.ndarray, mean: np.ndarray) -> np.ndarray:
     """(..., 2) ln(1 - tv) and ln(1 - js / ln 2), from (..., K) eigenvalues l and the mean d along them."""
     size = variances.shape[-1]
-    t, weights = _rule(64 if size >= 8 else 256)
+    t, weights = _rule(64 if size >= 8 else 256 if size >= 4 else 1024)  # in few dimensions C decays slowly
     spread, squares = variances[..., None, :], (mean * mean)[..., None, :]
     log_det = np.log(spread).sum(-1)
 

@@ -1,0 +1,67 @@
+"""How chunks of works are run, so that results are the same to the bit on any number of cores or workers."""
+
+import threading
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from functools import cache, partial
+from typing import Any, TypeVar
+
+from threadpoolctl import ThreadpoolController
+
+from aesml_runtime.encoders.encoder import Encoder
+from aesml_runtime.encoders.threads import spread
+from aesml_runtime.workers import Workers
+from aesml_runtime.works.work import ParquetRow, Work
+
+Chunk = TypeVar("Chunk")
+Result = TypeVar("Result")
+
+LANES = 4
+"""Chunks run at once in this process. More would add memory, and wait for the interpreter's lock."""
+_lock = threading.Lock()
+_limits: list[Any] = []
+
+
+def chunk_size(encoder: Encoder) -> int:
+    """Works in one task: few enough that encoding them shows progress."""
+    if encoder.pin.kind == "precomputed":
+        return 512
+    return 8 if encoder.pin.modality == "text" else 64
+
+
+def run(
+    workers: Workers, encoder: Encoder, first: Work, step: Callable[[Chunk], Result], chunks: Sequence[Chunk]
+) -> Iterator[Result]:
+    """Each chunk's result, in order. Here, chunks share the cores, unless a model's encoder already does that
+    or the works (like the `first`) are in a Parquet file, which can only be read forward."""
+    step = partial(_on_one_thread, step)
+    precomputed = encoder.pin.kind == "precomputed" and not isinstance(first.source, ParquetRow)
+    if type(workers) is Workers and precomputed and len(chunks) > 1:
+        for start in range(0, len(chunks), LANES):
+            yield from spread("chunks", step, chunks[start : start + LANES])
+    else:
+        yield from workers.map(step, chunks)
+
+
+@contextmanager
+def one_thread() -> Iterator[None]:
+    """A threaded BLAS rounds by its number of threads, and stalls on a busy machine. The setting is the
+    whole process's, so the last thread out restores it."""
+    with _lock:
+        _limits.append(None if _limits else _blas().limit(limits=1))
+    try:
+        yield
+    finally:
+        with _lock:
+            if limit := _limits.pop():
+                limit.restore_original_limits()
+
+
+@cache
+def _blas() -> ThreadpoolController:
+    return ThreadpoolController().select(user_api="blas")
+
+
+def _on_one_thread(step: Callable[[Chunk], Result], chunk: Chunk) -> Result:
+    with one_thread():
+        return step(chunk)
