@@ -23,10 +23,10 @@ def check_relation(seed):
     assert not (found.loses_none and (before & ~after).any()), seed
     for witness in filter(None, (found.gained, found.lost)):
         verdicts = [judged(spec, embodied(witness)).verdict[0] for spec in (old, new)]
-        assert verdicts == [witness.old, witness.new] or witness.tied, (seed, witness)
         assert (witness.old, witness.new).count("accept") == 1
-        if witness.tied:
-            return "tied"
+        if verdicts != [witness.old, witness.new]:
+            assert witness.tied, (seed, witness)
+            return "lost to rounding"
     return found.name
 
 
@@ -48,7 +48,7 @@ def check_findings(seed):
 def test_relations_hold_on_random_works_and_witnesses_differ():
     seen = Counter(map(check_relation, range(80)))
     assert min(seen[name] for name in ("equivalent", "stricter", "looser", "incomparable")) >= 3
-    assert seen["unknown"] + seen["tied"] <= 12
+    assert seen["unknown"] <= 10 and seen["lost to rounding"] <= 1
 
 
 def test_findings_hold_on_random_works():
