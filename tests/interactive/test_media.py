@@ -60,7 +60,7 @@ def test_pictures_are_shown_with_their_unusual_patches(tmp_path, visit):
         page = visit(client)
         picture = page.locator("#gallery img").first
         assert picture.evaluate("async picture => (await picture.decode(), picture.naturalWidth)") > 200
-        picture.click()
+        page.locator("#gallery a").first.click()
         expect(page.locator(".patches .patch")).to_be_visible()
         expect(page.locator(".nearest img")).to_have_count(3)
     assert (

@@ -40,7 +40,7 @@ class Atlas:
     def place(self, row: np.ndarray, nearest: int) -> Markup:
         """One work as a star, tied to its numbered nearest works."""
         x, y = self._at(row["centroid"])
-        ties, pins = [], []
+        ties, pins = list[Markup](), list[Markup]()
         for number, index in enumerate([i for i in row["nearest"] if i >= 0][:nearest], 1):
             a, b = self._at(self.corpus.rows["centroid"][index])
             ties.append(tag("line", x1=x, y1=y, x2=a, y2=b, class_="tie"))

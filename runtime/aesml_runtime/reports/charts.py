@@ -84,7 +84,9 @@ def parity(column: dict[str, Any]) -> Markup:
     rows = [
         plots.Interval(
             group["group"],
-            *(100 * rate for rate in (group["rate"], *group["interval"])),
+            100 * group["rate"],
+            100 * group["interval"][0],
+            100 * group["interval"][1],
             text=f"{group['accepted']:,} of {group['works']:,}",
         )
         for group in column["groups"]

@@ -68,8 +68,14 @@ class Exhibit:
         )
         names = {id: near.title for id, near in zip(ids, self.nearest, strict=False)}
         alike = [one | {"id": f"“{names[one['id']]}”"} for one in parts["lookalikes"] if one["id"] in names]
-        facts = (parts[key] for key in ("ignored_share", "ignored", "near_median", "genre_confound"))
-        return sentences.residue(*facts, compare == "within_stratum", alike)
+        return sentences.residue(
+            parts["ignored_share"],
+            parts["ignored"],
+            parts["near_median"],
+            parts["genre_confound"],
+            compare == "within_stratum",
+            alike,
+        )
 
 
 def veiled(spec: Spec, work: Work) -> Work:
@@ -151,24 +157,23 @@ class Exhibits:
         timed = read and modality == "audio"
         points = manifold.frame.project(manifold.instrument.scaling.units(cloud.units))
         exhibit.profile = profile(cloud, ranks, points, timed)
-        places = cloud.places[np.sort(np.argsort(-ranks, kind="stable")[:PASSAGES])]
+        places = cloud.places[np.argsort(-ranks, kind="stable")]
         if timed:
-            exhibit.moments = [Moment(start, start) for start, _ in places.tolist()]
-        elif read and self.quotes and isinstance(work.source, Path):
-            exhibit.moments = _passages(work.source, places, cloud.places[-1, 1])
+            exhibit.moments = [Moment(start, start) for start, _ in sorted(places[:PASSAGES].tolist())]
+        elif read and exhibit.opening and isinstance(work.source, Path):
+            exhibit.moments = _passages(work.source, places, exhibit.opening)
 
 
-def _passages(path: Path, places: np.ndarray, length: float) -> list[Moment]:
+def _passages(path: Path, places: np.ndarray, opening: str) -> list[Moment]:
+    """The first of `places` from the opening on. A title page is always unusual, and may hold an address."""
     from aesml_runtime.works.text import read_prose
     from aesml_runtime.works.units import unit_text
 
-    try:
-        prose = read_prose(path)
-    except Unreadable:
-        return []
+    prose = read_prose(path)
+    begins = prose.find(opening.partition("\n")[0].rstrip("…"))
     return [
-        Moment(100 * start / length, start, shortened(unit_text(prose, (start, end))))
-        for start, end in places.astype(int).tolist()
+        Moment(100 * start / len(prose), start, shortened(unit_text(prose, (start, end))))
+        for start, end in sorted(places[places[:, 0] >= begins][:PASSAGES].astype(int).tolist())
     ]
 
 

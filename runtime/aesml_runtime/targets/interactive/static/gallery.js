@@ -75,7 +75,7 @@ export async function show(answer) {
   const remarks = answer.notes.map(plain);
   if (more || !picks.length) remarks.unshift(more ? `And ${more} more, marked below.` : "No work is shortlisted.");
   write(notes, remarks.join(" "));
-  listChanges(known, answer);
+  listChanges(known.filter((card) => !picks.some((pick) => pick.dataset.index === card.dataset.index)), answer);
   write(status, summary(answer));
   status.classList.toggle("what-if", answer.what_if);
   sift();
