@@ -129,6 +129,9 @@ def test_known_works_load_no_model_and_new_ones_no_torch_all_offline(tmp_path, p
     list(encoder.clouds([known]))
     encoder.phrases(["A known phrase."])
     offline = {"HF_HUB_OFFLINE": "1", "HF_HUB_CACHE": str(tmp_path / "no-models")}
+    home = tmp_path / "home"
+    home.mkdir()
+    offline |= {"HOME": str(home), "XDG_CACHE_HOME": str(home), "ORT_DISABLE_TELEMETRY": "0"}
     done = subprocess.run(
         [sys.executable, "-c", ELSEWHERE],
         input=pickle.dumps((encoder, known, new)),
@@ -137,3 +140,4 @@ def test_known_works_load_no_model_and_new_ones_no_torch_all_offline(tmp_path, p
         capture_output=True,
     )
     assert done.returncode == 0, done.stderr.decode()
+    assert not any(home.iterdir()), "ONNX Runtime's telemetry keeps an identifier and a queue here"

@@ -1,6 +1,7 @@
 """Converted models, run by ONNX Runtime without torch or transformers."""
 
 import json
+import os
 import threading
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -22,8 +23,11 @@ _CLIPS_AT_ONCE = 4
 
 class Converted:
     def __init__(self, folder: Path, recipe: str, threads: int) -> None:
+        # ONNX Runtime's official builds report their use to Microsoft unless told not to before they start.
+        os.environ["ORT_DISABLE_TELEMETRY"] = "1"
         import onnxruntime
 
+        onnxruntime.disable_telemetry_events()
         self.facts: Facts = json.loads((folder / "facts.json").read_bytes())
         options = onnxruntime.SessionOptions()
         options.intra_op_num_threads = threads
@@ -58,10 +62,10 @@ class ConvertedText(Converted):
         batches = list(_batches([len(ids) for ids in tokens]))
         results = spread("batches", self._batch, ([tokens[i] for i in batch] for batch in batches))
         vectors = np.empty((len(texts), self.facts["dimension"]), np.float32)
-        with progress("Encoding units", len(texts)) as advance:
+        with progress("Encoding tokens", sum(map(len, tokens))) as advance:
             for batch, result in zip(batches, results, strict=True):
                 vectors[batch] = result
-                advance(len(batch))
+                advance(sum(len(tokens[i]) for i in batch))
         return vectors
 
     def _batch(self, tokens: list[np.ndarray]) -> np.ndarray:

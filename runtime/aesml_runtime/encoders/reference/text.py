@@ -30,7 +30,7 @@ _HEAD_ACTIVATIONS = {
 
 class TextReference(Reference):
     def load(self) -> Any:
-        listed = self.settings("modules.json") if (self.folder / "modules.json").is_file() else []
+        listed: Any = self.settings("modules.json") if (self.folder / "modules.json").is_file() else []
         for config in self.folder.glob("*_Dense/config.json"):
             # Left to itself, sentence-transformers would put tanh in the place of a custom activation.
             activation = json.loads(config.read_bytes()).get("activation_function", "torch.")
