@@ -222,5 +222,5 @@ def _table(title: str, x: Scale, rules: Rules, rows: Sequence[tuple[Interval | B
         for row, drawn in rows
     ]
     above = scale(rules) if rules else None
-    below = scale({exact(tick): tick for tick in x.ticks(5)})
+    below = scale({exact(tick): tick for tick in x.ticks(4)})
     return tag("table", tag("caption", title), above, *body, below, class_="rows plot")
