@@ -9,7 +9,7 @@ permissions:
 
 env:
   SPEC: museum.aesml
-  PACKAGE: erisml-aes # or a wheel, or git+URL@COMMIT: whatever pip installs it from
+  PACKAGE: ${{ vars.ERISML_AES }} # a repository variable: git+URL@COMMIT of erisml-aes, or a wheel
 
 jobs:
   review:
