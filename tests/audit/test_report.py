@@ -58,14 +58,15 @@ def test_a_healthy_log_passes_in_every_format():
     assert "would be lost" in audit("report", LOG, "-o", LOG, status=1)
 
 
-def test_healthy_logs_seldom_fail_though_small_ones_often_breach_parity():
-    found = []
+def test_healthy_logs_fail_only_on_parity_and_are_told_that_it_may_be_chance():
+    answers = []
     for seed in range(40):
         LOG.unlink(missing_ok=True)
         months(range(2 * seed, 2 * seed + 2))
-        found.append(statuses())
-    assert sum("fail" in one.values() for one in found) <= 3
-    assert sum(one["parity"] == "watch" for one in found) > 15
+        answers.append(report(LOG).answers)
+    assert sum(one.status == "fail" for log in answers for one in (*log[:3], *log[4:])) <= 1
+    breaches = [log[3].findings[0] for log in answers if log[3].status == "fail"]
+    assert len(breaches) > 15 and sum("do differ" in text for text in breaches) <= 3
 
 
 def test_adopting_a_spec_is_no_fault_but_running_another_than_the_adopted_is():

@@ -136,11 +136,11 @@ def parity(ledger: Ledger) -> Answer:
     for report in reports:
         if not report["breach"]:
             answer.say("unknown" if report["ratio"] is None else "ok", report["text"])
-        # The lowest of several rates falls short of the highest by chance, in a small log nearly always.
-        elif (p := _disparity(report) * len(reports)) < PARITY_ALPHA:
-            answer.say("fail", f"{report['text']} The groups do differ ({_p(p)}).")
-        else:
-            answer.say("watch", f"{report['text']} The groups are not shown to differ ({_p(p)}).")
+            continue
+        # A breach fails, as declared. But the lowest of several rates falls short by chance too.
+        p = _disparity(report) * len(reports)
+        differ = "do differ" if p < PARITY_ALPHA else "are not shown to differ"
+        answer.say("fail", f"{report['text']} The groups {differ} ({_p(p)}).")
     # A long fair past would otherwise hide a recent change.
     for report in _parity(era, periods[-1]) if len(periods) > 1 and answer.status != "fail" else ():
         if report["breach"] and (p := _disparity(report) * len(reports)) < evidence.ALPHA:
