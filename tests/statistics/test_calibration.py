@@ -1,4 +1,5 @@
-"""What a statistician would ask of z, errors and flags, on simulated works."""
+"""What a statistician would ask of z, errors and flags, on simulated works. With `-s` it prints the
+figures in docs/calibration.md."""
 
 import numpy as np
 import pytest
@@ -6,7 +7,9 @@ from scipy.stats import spearmanr
 
 from aesml_compiler.features import BUILT_IN, REFERRING_FLAGS, STANDARD
 from aesml_runtime.evaluate import describe
+from examples import calibration
 from tests.statistics.simulation import DIMENSIONS, GENRES, Author, institution, work, works
+from tests.support import simulate
 
 SETTINGS = 'strata: work.genre; group: work.artist; prior western { where: work.genre == "west"; }'
 CHANNELS = 'basis: 16; axis northern { toward: work.genre == "north"; }'
@@ -21,6 +24,9 @@ def referred(tensors):
 
 
 def assert_fair(z):
+    print(
+        f"\nmean z within {np.abs(z.mean(0)).max():.2f}, spread {z.std(0).min():.2f} to {z.std(0).max():.2f}"
+    )
     assert np.abs(z.mean(0)).max() < 0.25
     assert z.std(0).min() > 0.75 and z.std(0).max() < 1.3
 
@@ -39,7 +45,9 @@ def unseen(library):
 def test_unseen_works_get_fair_z_that_does_not_rank_with_length(unseen):
     z = unseen.z("whole_corpus")
     assert_fair(z)
-    assert max(abs(spearmanr(unseen.rows["length"], column)[0]) for column in z.T) < 0.2
+    ranks = max(abs(spearmanr(unseen.rows["length"], column)[0]) for column in z.T)
+    print(f"z ranks with length by at most {ranks:.2f}; {referred(unseen).sum()} of {len(z)} are referred")
+    assert ranks < 0.2
     raw = unseen.rows["value"][:, unseen.layout.column["path_eff"]]
     assert spearmanr(unseen.rows["length"], raw)[0] < -0.9, "the raw feature does measure length"
 
@@ -68,14 +76,17 @@ def test_within_a_stratum_its_mean_is_gone_at_any_length(library, unseen):
 
 
 def test_a_small_corpus_in_many_dimensions_does_not_make_strangers_look_typical(tmp_path):
-    random = np.random.default_rng(3)
-    clouds = random.normal(size=(230, 40, 150)) + 0.7 * random.normal(size=(230, 1, 150))
-    everyone = [work(i, each.astype(np.float32), genre=i % 2, artist=i) for i, each in enumerate(clouds)]
-    small = institution(tmp_path, everyone[:30], channels="basis: 16; axis odd { toward: work.genre == 1; }")
-    strangers = small.place(everyone[30:])
-    assert abs(strangers.z("whole_corpus")[:, small.column("mahal_mean")].mean()) < 0.5
-    rows, odd = small.manifold.rows, small.column("odd")
-    assert rows["z_whole_corpus"][1::2, odd].mean() < 0.5, "an axis between like halves separates nothing"
+    distances, leanings = [], []
+    for seed in range(4):
+        random = np.random.default_rng(seed)
+        clouds = random.normal(size=(130, 16, 150)) + 0.7 * random.normal(size=(130, 1, 150))
+        everyone = [work(i, each.astype(np.float32), odd=i % 2) for i, each in enumerate(clouds)]
+        channels = "basis: 16; axis odd { toward: work.odd == 1; }"
+        small = institution(tmp_path, everyone[:30], settings="strata: none;", channels=channels)
+        distances.append(small.place(everyone[30:]).z("whole_corpus")[:, small.column("mahal_mean")].mean())
+        leanings.append(small.manifold.rows["z_whole_corpus"][1::2, small.column("odd")].mean())
+    assert abs(np.mean(distances)) < 0.5
+    assert np.mean(leanings) < 0.4, "an axis between like halves separates nothing"
 
 
 def test_a_work_far_longer_than_the_corpus_is_thinned_and_still_fair(tmp_path, caplog):
@@ -103,7 +114,13 @@ def test_standard_errors_match_the_spread_over_replicates(library, units):
         claimed.append(np.column_stack(errors).mean(0))
         true.append(np.column_stack([rows["value"], z, z @ blend]).var(0, ddof=1))
     ratios = np.mean(claimed, 0) / np.sqrt(np.mean(true, 0))
-    for name, ratio in zip([*library.manifold.layout.features * 2, "score"], ratios, strict=True):
+    names = np.array([*library.manifold.layout.features * 2, "score"])
+    rest = ratios[names != "path_eff"]
+    print(
+        f"\n{units} units: {rest.min():.2f} to {rest.max():.2f}; score {rest[-1]:.2f}",
+        ratios[names == "path_eff"],
+    )
+    for name, ratio in zip(names, ratios, strict=True):
         assert 0.7 < ratio < (2 if name == "path_eff" else 1.4), name
 
 
@@ -149,3 +166,13 @@ def test_holding_out_a_group_does_not_make_its_stratum_look_rare(tmp_path):
     small = institution(tmp_path, tight(1, 32), channels="basis: 4;")
     z = small.place(tight(2, 100)).z("within_stratum")
     assert np.abs(z[:, [small.column("kl"), small.column("mahal_mean")]].mean(0)).max() < 0.5
+
+
+def test_the_example_measures_a_spec(tmp_path, monkeypatch, capsys):
+    simulated = simulate(tmp_path, works=30, offers=10, corpus="strata: none;")
+    monkeypatch.setattr(
+        "sys.argv", ["calibration.py", str(simulated.spec), str(simulated.offers), "--folds", "2"]
+    )
+    calibration.main()
+    printed = capsys.readouterr().out
+    assert "Unseen and held out: 40 works" in printed and "32 units, 40 works: mean z" in printed

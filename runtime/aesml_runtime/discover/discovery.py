@@ -23,7 +23,7 @@ from aesml_runtime.works.work import Work
 
 log = logging.getLogger(__name__)
 
-REVISION = 7
+REVISION = 8
 """Of the fitting. Raise it with any change that would fit the same corpus differently."""
 ENVELOPE_SAMPLE = 40
 _gauges = cache.Store("envelopes")

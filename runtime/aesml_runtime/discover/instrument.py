@@ -9,7 +9,7 @@ from functools import partial
 import numpy as np
 
 from aesml_runtime.cache import Store
-from aesml_runtime.discover.clouds import SHORTEST, Reach, Scaling, batches
+from aesml_runtime.discover.clouds import SHORTEST, Batch, Reach, Scaling, batches
 from aesml_runtime.discover.geometry import Geometry, set_neighbours
 from aesml_runtime.discover.tasks import chunk_size, run
 from aesml_runtime.encoders.cloud import Cloud
@@ -44,7 +44,8 @@ class Instrument:
         """A reading for each work, and the causes of those that have none. A work of under 16 units has
         only its length. Works held in memory are quicker to measure than to look up."""
         dtype = self.geometry.dtype
-        readings, causes = np.zeros(len(works), dtype), {}
+        readings = np.zeros(len(works), dtype)
+        causes: dict[int, str] = {}
         keys = {i: "" for i, work in enumerate(works) if not isinstance(work.source, np.ndarray)}
         missing = list(range(len(works)))
         if keys:
@@ -95,7 +96,7 @@ class Instrument:
                 causes.update(
                     dict.fromkeys(batch.keys[void].tolist(), "it holds a zero or non-finite vector")
                 )
-                batch = batch._make(field[~void] for field in batch)
+                batch = Batch(*(field[~void] for field in batch))
             if len(batch.keys):
                 readings[batch.keys], centroids[batch.keys] = self.geometry.measure(batch, labels[batch.keys])
         set_neighbours(readings, self.index.nearest(centroids, NEIGHBOURS))

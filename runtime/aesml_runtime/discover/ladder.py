@@ -93,11 +93,13 @@ class Ladder:
         return Ladder(rungs, np.stack([means, log_spreads, np.ones(means.shape)], 1))
 
     def anchored(self, units: np.ndarray, scaled: np.ndarray) -> Ladder:
-        """Shifted and stretched so that the corpus's whole works have mean 0 and spread 1."""
+        """Shifted and stretched so that the corpus's whole works have mean 0 and spread 1. A whole work may
+        differ from an excerpt of its length, but the rungs below the shortest work know only excerpts."""
         mean, variance = moments(self.z(units, scaled))
         table = self.table.copy()
-        table[:, 0] += mean * np.exp(table[:, 1])
-        table[:, 1] += np.log(np.clip(variance, 0.25, None)) / 2
+        reached = table[max(self.rungs.searchsorted(units.min(), "right") - 1, 0) :]
+        reached[:, 0] += mean * np.exp(reached[:, 1])
+        reached[:, 1] += np.log(np.clip(variance, 0.25, None)) / 2
         return Ladder(self.rungs, table)
 
     def with_shares(self, excerpts: np.ndarray, whole: np.ndarray, offsets: np.ndarray) -> Ladder:
@@ -117,8 +119,8 @@ def _pooled(excerpts: np.ndarray) -> np.ndarray:
 
 
 def _smoothed(rungs: np.ndarray, values: np.ndarray, carried: np.ndarray, errors: np.ndarray) -> np.ndarray:
-    """The posterior mean of (rungs, F) curves in log N, so that high rungs, which few works reach, lean on the
-    rest. A rung's error is `carried` times that of the one below, plus a new one of variance `errors`.
+    """The posterior mean of (rungs, F) curves in log N, so that high rungs, which few works reach, lean on
+    the rest. A rung's error is `carried` times that of the one below, plus a new one of variance `errors`.
 
     A curve's bends are taken to change slowly, and to stay level or fade with length. How large they are is
     averaged over by its evidence, so a feature that clearly bends is left as it was measured.

@@ -76,7 +76,8 @@ def discriminants(design: Design, centroids: np.ndarray, labels: np.ndarray) -> 
         means = total / np.maximum(size, 1)[:, None]
         weights = _weights(centroids[known] - centre, labels[known], means)
         evidence = Linear(weights, -np.vecdot(means / 2 + centre, weights.T))
-        share = np.log(size + 1e-3)
+        # Shares of the whole corpus: those of the training works are lowest for just the held-out strata.
+        share = np.log(np.where(size > 0, sizes.sum(0), 1e-3))
         fitted.append((evidence, share))
         held = sample[~training[sample] & (size[labels[sample]] > 0)]
         odds = _SHARPNESS[:, None, None] * evidence(centroids[held]) + share
