@@ -79,8 +79,8 @@ def test_lower_casing_is_honoured():
 def test_what_does_not_convert_runs_in_torch_and_says_so(how, caplog):
     folder, model = tiny.sentences(**how)
     assert_as_its_authors_run_it(folder, model, "torch")
-    assert "will run in torch" in caplog.text
     assert [pin.precision for pin in tiny.ladder("text", folder)] == ["float32"]
+    assert "will run in torch" in caplog.text
     with pytest.raises(AesmlError, match="no int8 conversion"):
         tiny.ladder("text", folder, precision="int8")
 

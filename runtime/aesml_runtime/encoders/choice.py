@@ -43,7 +43,7 @@ def reference(spec: ir.Spec, base: Path, options: Options) -> Pin:
     def measure() -> Pin:
         obstacle = loading.convert(pin, base)
         if obstacle:
-            log.warning("`%s` will run in torch, which is slower: %s", pin.model, obstacle)
+            log.info("`%s` does not convert: %s", pin.model, obstacle)
         # Probed on the CPU, so that the build says the same wherever it was compiled.
         on_cpu = Options("cpu", options.trust_remote_code)
         return _probed(pin.but(backend="torch" if obstacle else "onnxruntime"), on_cpu, base)
@@ -63,6 +63,8 @@ def pins(spec: ir.Spec, base: Path, sample: Sequence[Work], options: Options) ->
         raise AesmlError(
             f"`{exact.model}` has no int8 conversion", "remove `precision`, or set it to `float32`"
         )
+    elif exact.backend == "torch":
+        log.warning("`%s` will run in torch, which is slower", exact.model)
     elif exact.backend == "onnxruntime" and precision == "int8":
         yield from _fast(exact, base, sample, Options("cpu", options.trust_remote_code))
     yield exact
