@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 
+from aesml_compiler.features import TARGET_FIT
 from aesml_runtime.reports.wording import counted, listed, number, percent, signed
 from aesml_runtime.studies.prediction import FEWEST_GROUPS, FEWEST_WORKS
 from aesml_runtime.studies.tables import KINDS, Data, span
@@ -45,6 +46,8 @@ def _target(target: Data | None) -> Iterator[str]:
             f"Genre confound is {percent(confound['share'])} of what it predicts "
             f"({percent(confound['low'])} to {percent(confound['high'])})."
         )
+    elif confound:
+        yield "With no raw signal, there is no share of it to put down to genre confound."
     for finding, words in (
         ("signal", "A signal in"),
         ("no signal", "No signal in"),
@@ -97,7 +100,9 @@ def _strata(strata: Data | None) -> Iterator[str]:
     )
     stated = strata["calibration"]["stated"]
     manner = "too sure" if stated > accuracy["high"] else "too unsure" if stated < accuracy["low"] else ""
-    yield f"On average it claims {percent(stated)}, which is {manner or 'in keeping with that'}."
+    yield f"The mean probability that it gives its answers is {percent(stated)}: {manner or 'about right'}."
+    if missed := [name for name, each in strata["each"].items() if each["recall"] == 0]:
+        yield f"It never recognises {_names(missed)}."
     if alone := [name for name, each in strata["each"].items() if each["groups"] == 1]:
         yield f"One group makes up all of {_names(alone)}, so holding it out leaves nothing to learn from."
 
@@ -110,6 +115,8 @@ def _features(found: Data) -> Iterator[str]:
 
     if names := above("constant", 0):
         yield f"Constant over the corpus: {_names(names)}."
+    if TARGET_FIT in names:
+        yield f"The Lasso did no better than the target's mean, so `{TARGET_FIT}` is just that mean."
     if names := above("saturated", 0):
         yield f"Saturated, with most values at a bound: {_names(names)}. Read the z, and not the value."
     else:

@@ -12,7 +12,7 @@ from aesml_runtime.reports.wording import percent, sentence, signed
 from aesml_runtime.studies import tables
 from aesml_runtime.studies.tables import KINDS, Data
 
-_ZERO = {"none": 0.0}
+_ZERO = {"no relation": 0.0}
 
 
 def page(found: Data, name: str) -> str:

@@ -103,7 +103,7 @@ def _by_stratum(
 ) -> dict[str, dict[str, Any]]:
     """Each stratum has a model of its own, since what is liked in one may be disliked in another."""
     flips = max(FLIPS, int(2 * len(np.unique(strata)) / LEVEL))  # so that one can survive the adjustment
-    found = {}
+    found: dict[str, dict[str, Any]] = {}
     for index, name in enumerate(names):
         inside = strata == index
         own = sample.take(inside)
@@ -132,8 +132,8 @@ def _against(
 ) -> dict[str, Any]:
     """Both models are fitted and tested on the works that have every column, in the same folds."""
     columns = np.column_stack(list(baseline.values()))
-    complete = columns.all(1)
-    if not complete.any():
+    complete = np.flatnonzero(columns.all(1))
+    if not len(complete):
         raise AesmlError(
             f"no work has the target and all of {', '.join(f'`{name}`' for name in baseline)}",
             "give `--baseline` fewer columns",
