@@ -52,6 +52,7 @@ def test_a_planted_genre_confound_vanishes(world):
     assert rated["confound"]["low"] <= rated["confound"]["share"] and rated["confound"]["share"] > 0.95
     assert rated["confound"]["strata_explain"] == pytest.approx(8 / 11, abs=0.1)
     assert "No signal in `north`, `south` and `west`." in found["findings"]["target"]
+    assert "Genre confound is" in shown(found)[1].find_class("lede")[0].text_content()
 
 
 def test_strata_with_no_signal_are_named(world):
@@ -93,6 +94,7 @@ def test_a_baseline_is_beaten_or_wins(planted):
     assert useless["columns"] == ["price", "rating"]
     for kind in ("raw", "residualised"):
         assert useless[kind]["better"] == "manifold" and useless[kind]["low"] > 0
+        assert useless[kind]["difference"] <= useless[kind]["manifold"]["r"]
         assert better[kind]["better"] == "baseline" and better[kind]["high"] < 0
 
 

@@ -100,8 +100,9 @@ def skill(x: np.ndarray, y: np.ndarray, sample: Sample, flips: int = FLIPS) -> S
 
 
 def difference(first: Skill, second: Skill) -> dict[str, float]:
-    """Of two correlations on the same works, each group being left out of both at once."""
-    sample, gap = first.sample, first.r - second.r
+    """Of two correlations on the same works, each group being left out of both at once. One below 0 counts
+    as 0: a single useless column can score far below it, which is no credit to the other model."""
+    sample, gap = first.sample, max(first.r, 0.0) - max(second.r, 0.0)
     variance = float(sample.variance(first.deleted - second.deleted))
     for each in (first, second):
         variance += (each.variance - sample.variance(np.arctanh(each.deleted))) * (1 - each.r**2) ** 2

@@ -55,7 +55,15 @@ def baseline(against: Data) -> Table:
                 (f"{sentence(side)}, {where}", f"{against['n']:,}", *_correlation(pair[side]))
                 for side in ("manifold", "baseline")
             ]
-            rows.append(("Difference", "", signed(pair["difference"]), span(pair), p_value(pair["p"])))
+            rows.append(
+                (
+                    "Difference (r below 0 as 0)",
+                    "",
+                    signed(pair["difference"]),
+                    span(pair),
+                    p_value(pair["p"]),
+                )
+            )
     return Table((f"Against {', '.join(against['columns'])}", "n", "r", "95% interval", "p"), rows)
 
 

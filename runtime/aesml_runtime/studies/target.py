@@ -146,7 +146,6 @@ def _against(
             sides = {"manifold": _estimate(sample, ours), "baseline": _estimate(sample, theirs)}
             gap = difference(ours, theirs)
             winner = "manifold" if gap["difference"] > 0 else "baseline"
-            # To be less far below zero is not to be better.
             clear = gap["p"] <= LEVEL and sides[winner]["finding"] == "signal"
             found[kind] = sides | gap | {"better": winner if clear else None}
     return found
