@@ -23,4 +23,9 @@ def listed(names: Collection[str], conjunction: str = "or") -> str:
     quoted = [f"`{name}`" for name in names]
     if len(quoted) > LISTED:
         quoted[LISTED - 1 :] = [f"{len(quoted) - LISTED + 1} more"]
-    return f"{', '.join(quoted[:-1])} {conjunction} {quoted[-1]}" if len(quoted) > 1 else "".join(quoted)
+    return joined(quoted, conjunction)
+
+
+def joined(items: Iterable[str], conjunction: str = "and") -> str:
+    texts = list(items)
+    return f"{', '.join(texts[:-1])} {conjunction} {texts[-1]}" if len(texts) > 1 else "".join(texts)

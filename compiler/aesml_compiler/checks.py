@@ -8,7 +8,6 @@ from aesml_compiler import features, ir
 from aesml_compiler.advice import listed
 from aesml_compiler.reading import Reading
 from aesml_compiler.sections import Entry, Section
-from aesml_compiler.settings import AGGREGATES
 from aesml_grammar.diagnostics import Fix
 
 MODALITY_OF = {"unit": "text", "sample": "text", "patches": "image", "clip": "audio", "frames": "audio"}
@@ -16,6 +15,8 @@ NOT_FOR = {
     "spectral": ("revision", "layer", "precision", "remote_code"),
     "precomputed": ("revision", "layer", "precision", "remote_code", *MODALITY_OF),
 }
+ALREADY_SO = {"precision": "float32", "remote_code": False}
+"""True of the built-in encoders, so a spec may say it."""
 
 
 def _inapplicable(
@@ -35,9 +36,10 @@ def encoder_settings(spec: Reading) -> None:
         return
     kind, modality = spec[encoder].get("model", ("model",))[0], spec[corpus].get("modality")
     for key in NOT_FOR.get(kind, ()):
-        _inapplicable(
-            spec, encoder, key, encoder.settings["model"], f"does not apply to `{kind}`", "remove it"
-        )
+        if key in ALREADY_SO and spec[encoder].get(key) == ALREADY_SO[key]:
+            del spec[encoder][key]
+        why = f"does not apply to `{kind}`"
+        _inapplicable(spec, encoder, key, encoder.settings["model"], why, "remove it")
     for key, home in MODALITY_OF.items():
         if modality not in (None, home):
             why = f"is for `{home}`, and this corpus is `{modality}`"
@@ -91,7 +93,7 @@ def aggregation_declared(spec: Reading) -> None:
     elif (panels or len(members) > 1) and audience.lacks("aggregate"):
         voices = "a panel" if panels else f"{len(members)} members"
         message = f"{audience.title} has {voices} but does not say how they combine"
-        help = f"add `aggregate: summative;` (or {', '.join(f'`{rule}`' for rule in AGGREGATES[1:])})"
+        help = f"add `aggregate: summative;` (or {', '.join(f'`{rule}`' for rule in ir.AGGREGATES[1:])})"
         audience.error("undeclared-aggregation", message, help, audience.adding("aggregate: summative;"))
 
 
@@ -105,6 +107,9 @@ def priority(spec: Reading) -> None:
             _inapplicable(spec, audience, key, aggregate, why, "remove it, or change `aggregate`")
         return
     if aggregate and audience.lacks("priority"):
+        if len(spec.vocabulary.members) == 1:
+            values["priority"] = list(spec.vocabulary.members)
+            return
         line = f"priority: {', '.join(voice.name for voice in audience.all('member', 'panel'))};"
         aggregate.error("missing-setting", "`lexicographic` needs a `priority`", f"add it, as in `{line}`")
     if "priority" not in values:

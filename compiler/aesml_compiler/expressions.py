@@ -6,8 +6,9 @@ from typing import cast
 
 from aesml_compiler import constants, ir
 from aesml_compiler.advice import listed, near
+from aesml_compiler.ir import VERDICTS
 from aesml_compiler.sections import File
-from aesml_compiler.vocabulary import VERDICTS, Scope, Vocabulary
+from aesml_compiler.vocabulary import Scope, Vocabulary
 from aesml_grammar import nodes
 from aesml_grammar.diagnostics import Fix
 

@@ -11,7 +11,7 @@ import hashlib
 import json
 from collections.abc import Iterator
 from fractions import Fraction
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, get_args
 
 from pydantic import BaseModel, ConfigDict, Field
 
@@ -28,6 +28,8 @@ Root = Literal[
     "work", "z", "percentile", "value", "se", "score", "stratum", "units",
     "nearest", "flag", "verdict", "fired",
 ]  # fmt: skip
+AGGREGATES: tuple[Aggregate, ...] = get_args(Aggregate)
+VERDICTS = ("accept", "reject", "refer", "decline")
 
 
 class Node(BaseModel):

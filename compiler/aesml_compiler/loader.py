@@ -3,7 +3,6 @@
 import os
 from functools import cached_property
 from pathlib import Path
-from typing import NamedTuple
 
 from aesml_compiler import ir, vocabulary
 from aesml_compiler.inheritance import inherit
@@ -12,15 +11,9 @@ from aesml_compiler.sections import Entry, File, Section, sections
 from aesml_compiler.settings import BLOCKS, FILE, RULES
 from aesml_compiler.values import Values
 from aesml_grammar import limits
-from aesml_grammar.diagnostics import Mistakes, Source, Span, SpecError
+from aesml_grammar.diagnostics import Mistakes, Source, SpecError
 from aesml_grammar.parser import parse_leniently
 from aesml_grammar.sources import Read, read_source
-
-
-class Location(NamedTuple):
-    file: str
-    """As diagnostics name it: a path that opens from the working directory."""
-    span: Span
 
 
 class Loaded:
@@ -34,12 +27,8 @@ class Loaded:
         """The root spec, then each that it extends."""
         self.root = root
 
-    def locate(self, path: tuple[str, ...]) -> Location:
-        """Where an IR path was written; for a default, the block that would hold it."""
-        written = self.written(path)
-        return Location(written.file.source.file, written.span)
-
     def written(self, path: tuple[str, ...]) -> Section | Entry:
+        """Where an IR path was written; for a default, the block that would hold it."""
         while path not in self._places:
             path = path[:-1]
         return self._places[path]

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 
 from aesml_compiler.folding import fold
 from aesml_compiler.ir import Apply, Constant, Member, Name, Node, Spec
+from aesml_compiler.vocabulary import MEASURES
 
 _MIRRORED = {">": "<", ">=": "<="}
 _UNORDERED = ("and", "or", "==", "!=", "+", "*", "min", "max")
@@ -148,7 +149,7 @@ def _renamed(spec: Spec, section: str, names: dict[str, str]) -> Spec:
     elif section == "norms.rules":
         roots = ("fired",)
     elif section in MEASURED_BLOCKS:
-        roots = ("z", "percentile", "value", "se")
+        roots = MEASURES
 
     def respelled(key: str) -> str:
         head, dot, rest = key.partition(".")

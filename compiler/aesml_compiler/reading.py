@@ -99,13 +99,11 @@ class Reading:
 
     def _declare_rules(self) -> None:
         taken = {"threshold": "the reason that records give when the score decides"}
-        norms = self.within("norms", *RULES, "quota")
-        for norm in sorted(norms, key=lambda norm: (-norm.file.depth, norm.span)):
-            if norm.name in taken:
-                _clash(norm, taken[norm.name])
-            taken[norm.name] = f"the {norm.kind} at {norm.file.source.file}:{norm.span.line}"
-            if norm.kind in RULES:
-                self.vocabulary.rules[norm.name] = None
+        for rule in sorted(self.within("norms", *RULES), key=lambda rule: (-rule.file.depth, rule.span)):
+            if rule.name in taken:
+                _clash(rule, taken[rule.name])
+            taken[rule.name] = f"the {rule.kind} at {rule.file.source.file}:{rule.span.line}"
+            self.vocabulary.rules[rule.name] = None
 
 
 def _clash(section: Section, owner: str) -> None:

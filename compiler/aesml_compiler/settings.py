@@ -6,6 +6,7 @@ The checker reads this table, and so do the editor's completion and hover.
 from typing import Literal, NamedTuple
 
 from aesml_compiler.features import TRANSFORMATIONS
+from aesml_compiler.ir import AGGREGATES
 
 Takes = Literal[
     "text", "path", "number", "fraction", "whole", "truth", "choice", "column", "member",
@@ -43,7 +44,6 @@ def _choice(help: str, *choices: str, required: bool = False, many: bool = False
 FILE = ""
 REQUIRED_BLOCKS = ("corpus", "encoder", "channels", "audience", "norms", "audit")
 RULES = ("prohibition", "obligation", "referral")
-AGGREGATES = ("summative", "rawlsian", "majority", "lexicographic")
 
 _CREDENCE = Setting("fraction", "Its share of the vote, relative to the others (default 1).", "2", above=0)
 _BECAUSE = Setting("text", "The reason that a record gives when the rule fires.", '"We already own it."')

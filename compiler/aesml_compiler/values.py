@@ -173,16 +173,8 @@ class Values:
         if isinstance(node, nodes.Name) and node.text.startswith("work."):
             name = self.vocabulary.resolve(node, self.scope, self.file)
             return name.key if name else None
-        word = (
-            node.text
-            if isinstance(node, nodes.Name)
-            else node.value
-            if isinstance(node, nodes.Literal)
-            else ""
-        )
-        self._wrong(
-            node, "a column", f"work.{word}" if isinstance(word, str) and word.isidentifier() else None
-        )
+        word = _word(node)
+        self._wrong(node, "a column", f"work.{word}" if word.isidentifier() else None)
         return None
 
     def member(self, node: nodes.Expression) -> str | None:
@@ -206,14 +198,8 @@ class Values:
 
     def strata(self, node: nodes.Expression) -> tuple[str, str | None] | None:
         """The kind of strata, and their column."""
-        word = (
-            node.text
-            if isinstance(node, nodes.Name)
-            else node.value
-            if isinstance(node, nodes.Literal)
-            else ""
-        )
-        if isinstance(word, str) and near(word, self.setting.choices) and not word.startswith("work."):
+        word = _word(node)
+        if near(word, self.setting.choices) and not word.startswith("work."):
             return (kind, None) if (kind := self.choice(node)) else None
         return ("column", column) if (column := self.column(node)) else None
 
@@ -229,6 +215,8 @@ class Values:
         return None
 
     def given(self, node: nodes.Expression) -> ir.Given | None:
+        if isinstance(node, nodes.Operation) and node.op == "==":
+            node = node._replace(args=tuple(map(_worked_out, node.args)))
         match Expressions(self.vocabulary, GIVEN, self.file).lower(node, "truth"):
             case None:
                 return None
@@ -244,6 +232,22 @@ class Values:
                 return ir.Given(name=name, value=value)
         self._wrong(node, "equalities, each between a name and a plain value")
         return None
+
+
+def _word(node: nodes.Expression) -> str:
+    """A name or a string, as text."""
+    match node:
+        case nodes.Name(word) | nodes.Literal(str(word)):
+            return word
+    return ""
+
+
+def _worked_out(node: nodes.Expression) -> nodes.Expression:
+    """Arithmetic on numbers as its value, and anything else as it is."""
+    try:
+        return nodes.Literal(constants.number(node), "", node.span)
+    except (TypeError, ArithmeticError):
+        return node
 
 
 def _label(value: Any) -> str:

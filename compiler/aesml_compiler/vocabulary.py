@@ -17,7 +17,6 @@ TYPES: dict[str, ir.Type] = {
     "work": "text", **dict.fromkeys(MEASURES, "number"), "stratum": "text", "units": "number",
     "nearest": "number", "flag": "truth", "score": "number", "verdict": "text", "fired": "truth",
 }  # fmt: skip
-VERDICTS = ("accept", "reject", "refer", "decline")
 
 
 class Scope(NamedTuple):
@@ -81,7 +80,7 @@ class Vocabulary:
             self._unknown_root(node, file)
             return None
         judged = root == "flag" and key in features.JUDGMENT_FLAGS
-        if root not in scope.roots or (judged and "score" not in scope.roots):
+        if root not in scope.roots or (judged and scope is RECUSAL):
             file.error(node.span, "name-not-allowed", f"`{node.text}` cannot be used here", scope.why)
             return None
         if root == "work":

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import logging
 from collections.abc import Iterator
 from functools import cached_property
 from typing import TYPE_CHECKING, NamedTuple
@@ -23,6 +24,8 @@ from aesml_runtime.works.work import Work
 if TYPE_CHECKING:
     from aesml_runtime.build import Build
     from aesml_runtime.encoders.encoder import Options
+
+log = logging.getLogger(__name__)
 
 
 class Failure(NamedTuple):
@@ -50,6 +53,7 @@ class Trials:
     def __iter__(self) -> Iterator[Trial]:
         for name, test in sorted(self.spec.tests.items(), key=lambda t: (t[1].origin.file, t[1].origin.line)):
             judgments = self._imagined(test) if test.work is None else self._real(name, test.work)
+            self._warn_of_disagreement(name, test, judgments)
             failures = []
             for expected in test.expect:
                 judgments.policy.check_names(expected)
@@ -58,6 +62,17 @@ class Trials:
                     failures.append(Failure(show(expected), actual))
             texts = [f"{reason['rule']}: {reason['text']}" for reason in reasons(judgments)[0]]
             yield Trial(name, test.origin, failures, str(judgments.verdict[0]), texts)
+
+    def _warn_of_disagreement(self, name: str, test: ir.Test, judgments: Judgments) -> None:
+        """A flag that is not given is false, even the one that a real work with these scores must have."""
+        flag = ir.Name(root="flag", key="disagreement", type="truth")
+        if (
+            judgments.opinions.disagreement[0] != judgments.flag(flag.key)[0]
+            and any(flag in ir.names(condition) for condition in self.spec.conditions())
+            and all(given.name != flag for given in test.given)
+        ):
+            message = "test `%s` does not give `flag.disagreement`, which a real work with its scores has"
+            log.warning(message, name)
 
     @cached_property
     def _build(self) -> Build:
@@ -104,7 +119,8 @@ class Trials:
         rows["stratum"] = -1
         read = {name.key for expected in test.expect for name in ir.names(expected) if name.root == "work"}
         cells = dict.fromkeys(self.spec.candidate_columns() | read, "")
-        given = {("units", ""): np.full(1, np.nan)}
+        given = {("flag", f): np.zeros(1) for f in features.FLAGS}
+        given["units", ""] = np.full(1, np.nan)
         # Channels first, so that one of their features can be given a value of its own.
         for name, value in sorted(
             ((g.name, g.value) for g in test.given), key=lambda g: g[0].key not in features.BLENDS
@@ -114,11 +130,9 @@ class Trials:
             elif name.root == "z":
                 for field in ("z_whole_corpus", "z_within_stratum"):
                     rows[field][0, policy.columns_of(name.key)] = value
-            elif name.root == "flag":
-                rows[name.key] = value
             else:
                 given[name.root, name.key] = (
-                    np.array([fold(value)], object) if isinstance(value, str) else np.array([value])
+                    np.array([fold(value)], object) if isinstance(value, str) else np.array([value], float)
                 )
         short = given["units", ""][0] < self.spec.channels.min_units
         cause = f"it has fewer than {self.spec.channels.min_units} units" if short else None

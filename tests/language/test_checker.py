@@ -66,6 +66,8 @@ MISTAKES = {
     "inapplicable-setting": [
         spec(encoder="model: spectral; patches: 64;"),
         spec(encoder="model: spectral; layer: 2;"),
+        spec(encoder="model: spectral; precision: int8;"),
+        spec(encoder="model: spectral; remote_code: true;"),
         spec(encoder="model: precomputed; clip: 2;", norms=""),
         spec(encoder="model: precomputed;"),
         spec(**TEXT | {"encoder": "model: spectral;"}),
@@ -213,8 +215,8 @@ def test_locate_finds_what_was_written_or_the_block_that_would_hold_it():
         ("norms", "window"): "norms",
         ("ethics", "blind"): lines[0],
     }.items():
-        file, span = whole.locate(path)
-        assert file == "spec.aesml" and lines[span.line - 1][span.column - 1 :].startswith(start)
+        span = whole.written(path).span
+        assert lines[span.line - 1][span.column - 1 :].startswith(start)
     assert lines[whole.spec.norms.origin.line - 1].strip().startswith("threshold")
 
 
@@ -223,3 +225,20 @@ def test_the_reference_names_every_block_setting_and_choice():
     for kind, block in BLOCKS.items():
         choices = [choice for setting in block.settings.values() for choice in setting.choices]
         assert not [word for word in (kind, *block.settings, *choices) if f"`{word}" not in page]
+
+
+@pytest.mark.parametrize("model", ["spectral", "precomputed"])
+def test_a_spec_may_say_what_is_already_so_of_a_built_in_encoder(model):
+    said = spec(encoder=f"model: {model}; precision: float32; remote_code: false;", norms="")
+    assert loaded(said).spec == loaded(spec(encoder=f"model: {model};", norms="")).spec
+
+
+def test_a_lone_member_needs_no_priority():
+    alone = spec(audience="member A { weights { kl: 1; } } aggregate: lexicographic;")
+    assert loaded(alone).spec.audience.priority == ("A",)
+
+
+def test_a_quota_may_share_a_name_with_a_rule():
+    both = "obligation Price { require: has(work.price); } quota Price { total: work.price; at_most: 9; }"
+    norms = loaded(spec(norms=both)).spec.norms
+    assert list(norms.rules) == list(norms.quotas) == ["Price"]

@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 from pydantic import ValidationError
 
 from aesml_compiler.edits import Edits, edited, rewritten
-from aesml_compiler.settings import AGGREGATES
+from aesml_compiler.ir import AGGREGATES
 from aesml_grammar.errors import AesmlError
 from aesml_grammar.parser import parse
 from tests.language.specs import MUSEUM, loaded, spec

@@ -38,7 +38,7 @@ def test_paths_are_relative_to_the_file_that_holds_them(tmp_path):
     audit = whole.spec.audit
     assert (audit.letter, audit.template, audit.log) == ("../shared/l.j2", "/t.j2", "l.sqlite")
     assert whole.spec.norms.origin.file == "../shared/deep/base.aesml"
-    assert Path(whole.locate(("audit", "letter")).file) == tmp_path / "shared/middle.aesml"
+    assert Path(whole.written(("audit", "letter")).file.source.file) == tmp_path / "shared/middle.aesml"
 
 
 @pytest.mark.parametrize(

@@ -6,9 +6,9 @@ from pathlib import Path
 import numpy as np
 
 from aesml_compiler.features import BUILT_IN, REFERRING_FLAGS
+from aesml_compiler.ir import AGGREGATES
 from aesml_compiler.loader import load
 from aesml_runtime.explain.records import records
-from aesml_runtime.mediate.aggregation import RULES
 from aesml_runtime.mediate.policy import Policy
 from aesml_runtime.mediate.selection import select
 from aesml_runtime.tensors import BLOCKS, NEIGHBOURS, Layout, Tensors
@@ -92,7 +92,7 @@ def random_text(random, aggregate=None):
         recuse = 'recuse: work.region == "n";' if random.random() < 0.25 else ""
         credence = random.choice([0.1, 0.2, 0.3, 1, 2])
         audience.append(f"member {name} {{ credence: {credence}; {recuse} weights {{ {weights} }} }}")
-    aggregate = aggregate or random.choice(RULES)
+    aggregate = aggregate or random.choice(AGGREGATES)
     audience.append(f"aggregate: {aggregate};")
     if aggregate == "lexicographic":
         order = ", ".join(random.permutation(names))

@@ -10,9 +10,9 @@ from scipy.optimize import linprog
 
 from aesml_compiler.edits import Edits, rewritten
 from aesml_compiler.features import channel_of
+from aesml_compiler.ir import AGGREGATES
 from aesml_runtime.explain.schema import Record
 from aesml_runtime.explain.transfers import transfer
-from aesml_runtime.mediate.aggregation import RULES
 from aesml_runtime.mediate.policy import Policy
 from tests.mediate import makers
 from tests.mediate.makers import LAYOUT, ONE
@@ -31,7 +31,7 @@ def with_changes(source, changes):
 
 
 @settings(max_examples=50)
-@given(st.integers(0, 10**6), st.sampled_from(RULES))
+@given(st.integers(0, 10**6), st.sampled_from(AGGREGATES))
 def test_attribution_is_exact_and_counterfactuals_flip_the_verdict(seed, rule):
     source = makers.random_text(np.random.default_rng(seed), rule)
     tensors = makers.tensors(6, seed, flagged=0.1)
@@ -72,7 +72,7 @@ def test_a_transfer_is_the_least_over_all_signs(seed):
     assert np.abs(new).sum() == pytest.approx(1) and (new - weights) @ values >= need - 1e-9
 
 
-@pytest.mark.parametrize("rule", RULES)
+@pytest.mark.parametrize("rule", AGGREGATES)
 @pytest.mark.parametrize("seed", range(4))
 def test_no_random_change_that_flips_is_much_smaller(rule, seed):
     random = np.random.default_rng(seed)
@@ -122,7 +122,7 @@ def test_a_counterfactual_keeps_the_spec_in_balance():
     assert found >= 27
 
 
-@pytest.mark.parametrize("rule", RULES)
+@pytest.mark.parametrize("rule", AGGREGATES)
 def test_counterfactuals_in_a_large_committee_with_awkward_weights(rule):
     keys = [makers.KEYS[i:] + makers.KEYS[:i] for i in range(8)]
     members = "".join(
@@ -149,7 +149,7 @@ def test_it_says_so_where_no_change_was_found():
     assert not counterfactual["changes"] and counterfactual["text"].startswith("No change")
 
 
-@pytest.mark.parametrize("rule", RULES)
+@pytest.mark.parametrize("rule", AGGREGATES)
 def test_a_record_does_not_depend_on_its_company(rule):
     spec = makers.parsed(makers.random_text(np.random.default_rng(5), rule))
     policy, tensors = Policy(spec, LAYOUT), makers.tensors(37, flagged=0.1, declined=0.1)
@@ -174,7 +174,7 @@ def test_alternatives_are_the_verdicts_of_the_other_rules():
     norms = 'threshold: 0; referral Close { when: flag.close_call; because: "Close."; }'
     tensors = makers.tensors(50)
     records = makers.decided(makers.policy(norms=norms), tensors)
-    for rule in RULES:
+    for rule in AGGREGATES:
         written = rule + ("; priority: Curators, Trustees" if rule == "lexicographic" else "")
         verdicts = makers.policy(AUDIENCE.replace("summative", written), norms).judge(tensors).verdict
         assert [record["judgment"]["alternatives"][rule]["verdict"] for record in records] == list(verdicts)

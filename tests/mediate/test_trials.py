@@ -1,3 +1,5 @@
+from unittest.mock import patch
+
 import pytest
 from click.testing import CliRunner
 
@@ -26,10 +28,10 @@ def tried(folder, given, expect):
     [
         ("z.divergence == 0.5", 'verdict == "accept", score == 0.1, score.Trustees == -0.2, z.tv == 0.5'),
         ("z.kl == 7, z.divergence == 1", "z.kl == 7, z.js == 1, z.divergence == 2, z.coherence == 0"),
-        (
-            "z.divergence == 2",
-            "flag.disagreement, not flag.close_call, not flag.extreme, not has(work.other)",
-        ),
+        ("z.divergence == 9", "not flag.disagreement, not flag.extreme, not has(work.other)"),
+        ("z.kl == 0, se.kl == 5", "not flag.close_call"),
+        ("flag.close_call == true, flag.disagreement", "flag.close_call, flag.disagreement"),
+        ("z.kl == 1 / 4, flag.in_corpus", "z.kl == 0.25, fired.Owned"),
         ("z.divergence == 2, work.price == 1001", 'verdict == "reject", fired.Dear, not fired.Owned'),
         ('z.divergence == 2, work.price == "ask"', 'verdict == "refer"'),
         ("z.divergence == 2, flag.extreme", 'verdict == "refer", not fired.Owned'),
@@ -40,6 +42,25 @@ def tried(folder, given, expect):
 )
 def test_a_given_work(tmp_path, given, expect):
     assert tried(tmp_path, given, expect) == (0, "ok    T\n1 passed, 0 failed\n")
+
+
+@pytest.mark.parametrize(
+    ("given", "verdict", "warned"),
+    [
+        ("z.divergence == 2", "accept", True),
+        ("z.divergence == 2, flag.disagreement", "refer", False),
+        ("z.divergence == 2, not flag.disagreement", "accept", False),
+        ("z.kl == 0, flag.close_call", "refer", False),
+        ("z.kl == 0", "accept", False),
+    ],
+)
+def test_the_flags_of_a_judgment_hold_only_if_given(tmp_path, given, verdict, warned):
+    norms = "threshold: 0; referral Unsure { when: flag.disagreement or flag.close_call; }"
+    extra = f'test T {{ given: {given}; expect: verdict == "{verdict}"; }}'
+    spec = write_spec(tmp_path / "policy.aesml", norms=norms, extra=extra)
+    with patch("aesml_runtime.trials.log") as log:
+        assert run(spec) == (0, "ok    T\n1 passed, 0 failed\n")
+    assert log.warning.called == warned
 
 
 @pytest.mark.parametrize("name", ["units", "percentile.kl", "value.kl", "work.year"])

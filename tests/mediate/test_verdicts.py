@@ -3,8 +3,8 @@ from fractions import Fraction
 import numpy as np
 import pytest
 
+from aesml_compiler.ir import AGGREGATES
 from aesml_grammar.errors import AesmlError
-from aesml_runtime.mediate.aggregation import RULES
 from aesml_runtime.mediate.agreement import agreement
 from aesml_runtime.mediate.policy import Policy
 from tests.mediate import makers
@@ -28,7 +28,7 @@ def reference(spec, scores, sitting):
     return next((score for score in order if abs(score - threshold) > audience.tolerance), order[-1])
 
 
-@pytest.mark.parametrize("rule", RULES)
+@pytest.mark.parametrize("rule", AGGREGATES)
 @pytest.mark.parametrize("seed", range(6))
 def test_scores_and_close_calls_follow_the_definitions(rule, seed):
     spec = makers.parsed(makers.random_text(np.random.default_rng(seed), rule))

@@ -5,9 +5,9 @@ from typing import Any
 
 import numpy as np
 
+from aesml_compiler.ir import AGGREGATES
 from aesml_runtime.explain import sentences
 from aesml_runtime.explain.schema import Disagreement, Judgment
-from aesml_runtime.mediate.aggregation import RULES
 from aesml_runtime.mediate.agreement import oppositions
 from aesml_runtime.mediate.judgments import Judgments
 from aesml_runtime.mediate.policy import Policy
@@ -34,7 +34,7 @@ class Deliberation:
             judgments.aggregate,
             self.policy.voting,
         )
-        others = (judgments if other == rule else Judgments(opinions, other) for other in RULES)
+        others = (judgments if other == rule else Judgments(opinions, other) for other in AGGREGATES)
         outcomes = {other.aggregate: (other.verdict.tolist(), _numbers(other.score)) for other in others}
         absent = voting.score(rule, judgments.members[:, None], opinions.sitting[:, None] & self.without)
         crossed = ((absent >= voting.threshold) != judgments.passes[:, None]) | np.isnan(absent)

@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Sequence
 from itertools import groupby
 
+from aesml_compiler.advice import joined
 from aesml_compiler.features import BLENDS, FLAGS, words
 from aesml_compiler.printer import show_number
 from aesml_runtime.explain.schema import Change, Lookalike, Reason, Standing
@@ -15,11 +16,6 @@ DECIDER = {
     "majority": "whose vote makes the majority",
     "lexicographic": "who decides in order of priority",
 }
-
-
-def joined(items: Iterable[str]) -> str:
-    *others, last = items
-    return f"{', '.join(others)} and {last}" if others else last
 
 
 def figure(value: float, beside: float | None = None) -> str:

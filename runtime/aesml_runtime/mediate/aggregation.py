@@ -3,13 +3,10 @@
 from collections.abc import Sequence
 from fractions import Fraction
 from math import lcm
-from typing import get_args
 
 import numpy as np
 
 from aesml_compiler.ir import Aggregate
-
-RULES: tuple[Aggregate, ...] = get_args(Aggregate)
 
 
 class Voting:

@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from aesml_compiler.features import JUDGMENT_FLAGS, REFERRING_FLAGS
-from aesml_compiler.ir import Aggregate, Expression, Name
+from aesml_compiler.features import REFERRING_FLAGS
+from aesml_compiler.ir import VERDICTS, Aggregate, Expression, Name
 from aesml_runtime.conditions import Cells, evaluate
 from aesml_runtime.mediate.aggregation import combined, snapped
 from aesml_runtime.mediate.facts import Facts
@@ -16,7 +16,6 @@ from aesml_runtime.mediate.facts import Facts
 if TYPE_CHECKING:
     from aesml_runtime.mediate.policy import Policy
 
-VERDICTS = np.array(["accept", "reject", "refer", "decline"])
 ACCEPT, REJECT, REFER, DECLINE = range(4)
 
 
@@ -104,7 +103,7 @@ class Judgments(Cells):
                 return self.members[:, self.policy.seat[name.key]]
             case "score":
                 return np.where(self.opinions.unsure, np.nan, self.score)
-            case "flag" if name.key in JUDGMENT_FLAGS:
+            case "flag":
                 return self.flag(name.key).astype(float)
             case "verdict":
                 return self.verdict.astype(object)
@@ -113,6 +112,8 @@ class Judgments(Cells):
         return self.facts.read(name)
 
     def flag(self, flag: str) -> np.ndarray:
+        if ("flag", flag) in self.facts.given:
+            return self.facts.given["flag", flag][self.facts.index] == 1
         if flag == "close_call":
             return self.close_call
         return self.opinions.disagreement if flag == "disagreement" else self.facts.field(flag)
@@ -156,7 +157,7 @@ class Judgments(Cells):
         """The code of the verdict that the rules and flags impose; ACCEPT leaves it to the threshold."""
         barred, referred = np.zeros(len(self), bool), self.opinions.unsure | np.isnan(self.score)
         for flag in REFERRING_FLAGS:
-            referred |= self.facts.field(flag)
+            referred |= self.flag(flag)
         for name, rule in self.policy.spec.norms.rules.items():
             referred |= self.fired[name] != 0
             if rule.kind != "referral":
@@ -169,4 +170,4 @@ class Judgments(Cells):
 
     @cached_property
     def verdict(self) -> np.ndarray:
-        return VERDICTS[self.code]
+        return np.array(VERDICTS)[self.code]

@@ -12,14 +12,13 @@ from aesml_compiler import ir
 from aesml_compiler.advice import listed
 from aesml_compiler.features import BLENDS, JUDGMENT_FLAGS, blend, heaviest_channel
 from aesml_compiler.ir import Expression, Spec, names
+from aesml_compiler.vocabulary import MEASURES
 from aesml_grammar.errors import AesmlError
 from aesml_runtime.mediate.aggregation import Voting
 from aesml_runtime.mediate.facts import Facts, Given
 from aesml_runtime.mediate.judgments import Judgments, Opinions
 from aesml_runtime.mediate.members import Fitted, Member, Taste
 from aesml_runtime.tensors import Layout, Tensors
-
-MEASURES = ("z", "percentile", "value", "se")
 
 
 class Policy:
