@@ -50,6 +50,11 @@ def test_it_says_when_there_is_nothing_to_compare(cells, accepted):
     assert report["ratio"] is None and not report["breach"] and "cannot be measured" in report["text"]
 
 
+def test_a_column_that_no_work_has_is_named_as_the_cause():
+    report = parity(SPEC, [Work("a", None, None, {"orgin": "north"})], ["accept"])[0]
+    assert "no work came with that column" in report["text"]
+
+
 def test_the_interval_covers_the_true_ratio():
     random = np.random.default_rng(0)
     draws = random.random((400, 120)) < np.repeat([0.25, 0.6], 60)

@@ -199,6 +199,12 @@ def test_weights_that_the_corpus_does_not_allow(norms, constant, message):
             policy.check(envelope)
 
 
+def test_an_envelope_that_could_not_be_measured_is_refused():
+    spec = makers.spec(norms="threshold: 0; envelope: 0.5;", corpus="bundle: work.piece;")
+    with pytest.raises(AesmlError, match="too few versions"):
+        Policy(spec, LAYOUT).check({})
+
+
 def test_balance_counts_every_key_of_a_channel():
     audience = "member A { weights { divergence: 0.4; kl: -0.3; coherence: 0.3; } }"
     makers.policy(audience, "threshold: 0; balance: 0.7;").check({})

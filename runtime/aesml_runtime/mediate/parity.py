@@ -36,7 +36,10 @@ def parity(spec: Spec, works: Sequence[Work], verdicts: Sequence[str] | np.ndarr
         }
         uncounted = len(works) - sum(group["works"] for group in groups)
         report |= {"lowest": None, "highest": None, "breach": False, "uncounted": uncounted}
-        reports.append(report | _compared(column, groups, limit))
+        report |= _compared(column, groups, limit)
+        if works and np.isnan(cells.column(column, "has")).all():
+            report["text"] = f"Parity on `{column}` cannot be measured: no work came with that column."
+        reports.append(report)
     return reports
 
 

@@ -89,6 +89,11 @@ class Policy:
 
     def check(self, envelope: Mapping[str, float] | None = None) -> None:
         """Refuse weights that the corpus or the norms do not allow, naming all of them at once."""
+        if envelope == {} and self.spec.norms.envelope is not None:
+            raise AesmlError(
+                "`envelope` cannot be held to, because the corpus has too few versions of its works",
+                "give more works a shared `bundle`, add `invariance`, or remove `envelope`",
+            )
         faults = [fault for member in self.members for fault in self._faults(member, envelope or {})]
         if faults:
             advice = dict.fromkeys(advice for _, advice in faults)
@@ -98,8 +103,9 @@ class Policy:
         norms, who = self.spec.norms, f"member `{member.name}`"
         weighted = {f: w for f, w in zip(self.layout.features, member.covector, strict=True) if w}
         if constant := [feature for feature in weighted if feature in self.layout.constant]:
+            verb = "is" if len(constant) == 1 else "are"
             yield (
-                f"{who} weights {listed(constant, 'and')}, which is constant over the corpus",
+                f"{who} weights {listed(constant, 'and')}, which {verb} constant over the corpus",
                 "remove the weight, since such a feature cannot tell works apart",
             )
         for feature in weighted:
