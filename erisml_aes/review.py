@@ -61,7 +61,7 @@ def _log(on: Any) -> Path | None:
 
 def _seen_from(old: Loaded, new: Loaded) -> tuple[Spec, list[str]]:
     """The old spec, with the new one's spelling of each path that leads to the same file."""
-    spec, notes = old.spec, []
+    spec, notes = old.spec, list[str]()
     if old.base.resolve() == new.base.resolve():
         return spec, notes
     theirs = _paths(new.spec)

@@ -274,6 +274,15 @@ class Spec(Node):
         read = {column for column in (self.corpus.strata_column, self.corpus.bundle) if column}
         return self.candidate_columns() | read | set(self.ethics.protected)
 
+    def veiled_columns(self) -> set[str]:
+        """Under `blind`, the kept columns of which it matters only whether cells are filled, and which
+        are alike. Their cells are replaced by codes."""
+        if not self.ethics.blind:
+            return set()
+        named = {self.corpus.strata_column, *(quota.total for quota in self.norms.quotas.values())}
+        compared = {key for condition in self.conditions() for key in _compared(condition)}
+        return self.kept_columns() - named - compared - set(self.ethics.protected)
+
     def without_conditions(self) -> Spec:
         """A copy with no rules, quotas or recusals, so that it needs no column that only they read."""
         members = {name: m.model_copy(update={"recuse": None}) for name, m in self.audience.members.items()}
@@ -298,6 +307,15 @@ class Spec(Node):
 
 def _columns(expressions: Iterator[Expression]) -> set[str]:
     return {name.key for expression in expressions for name in names(expression) if name.root == "work"}
+
+
+def _compared(expression: Expression) -> Iterator[str]:
+    """The columns that are read for more than `has`."""
+    if isinstance(expression, Name) and expression.root == "work":
+        yield expression.key
+    elif isinstance(expression, Apply) and expression.op != "has":
+        for argument in expression.args:
+            yield from _compared(argument)
 
 
 def digest(data: object) -> str:

@@ -42,4 +42,8 @@ def machine(command: Command) -> Command:
 
 def evaluator_of(build: Path, **machine: Any) -> "Evaluator":
     """The evaluator of a build's folder, or of a spec, which is compiled for batch and not written."""
-    return api.compile(build, **machine) if build.is_file() else api.load(build, **machine)
+    if not build.is_file():
+        return api.load(build, **machine)
+    if build.suffix.lower() != ".aesml":
+        raise click.UsageError(f"`{build}` is neither a build nor a `.aesml` spec; BUILD comes first")
+    return api.compile(build, **machine)

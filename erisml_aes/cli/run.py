@@ -87,9 +87,15 @@ def _refuse(names: tuple[str, ...], what: str) -> None:
 def _batch(evaluator: Evaluator, works: tuple[str, ...], log: Path | None, output: Path) -> None:
     from aesml_runtime.targets.batch import run_batch
 
+    listed = evaluator.works(works)
+    # A mistyped name must not replace the last run's results with a decline.
+    if all(
+        work.cells is None and isinstance(work.source, Path) and not work.source.exists() for work in listed
+    ):
+        raise AesmlError(f"`{works[0]}` does not exist")
     counts: Counter[str] = Counter()
     selected = 0
-    for record in run_batch(evaluator, evaluator.works(works), log, output):
+    for record in run_batch(evaluator, listed, log, output):
         counts[record["verdict"]] += 1
         selected += record["selected"]
         if record["verdict"] == "decline" and counts["decline"] <= DECLINES_SHOWN:

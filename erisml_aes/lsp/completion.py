@@ -94,7 +94,7 @@ def _values(family: Family, word: Word) -> Iterator[Offer]:
 
 
 def _names(family: Family, cursor: Word, scope: vocabulary.Scope) -> Iterator[str]:
-    flags = features.FLAGS if "score" in scope.roots else features.EVALUATION_FLAGS
+    flags = features.EVALUATION_FLAGS if scope is vocabulary.RECUSAL else features.FLAGS
     keys = {
         "work": _columns(family, cursor, scope) or [""],
         **{root: meanings.measures(family, channels=root == "z") for root in vocabulary.MEASURES},

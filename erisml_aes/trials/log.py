@@ -68,9 +68,12 @@ def _policy(spec: Spec, logged: Policy) -> Policy:
         raise Unanswerable("its works were checked under another `invariance`")
     if spec.ethics.blind and not known.ethics.blind:
         raise Unanswerable("it names its works, and a spec is `blind`")
+    as_blind = spec.model_copy(update={"ethics": known.ethics})
     for column in sorted(spec.candidate_columns()):
         if column not in known.kept_columns():
             raise Unanswerable(f"it did not keep the column `work.{column}`")
+        if column in known.veiled_columns() - as_blind.veiled_columns():
+            raise Unanswerable(f"it hid the cells of `work.{column}`, since it was blind")
         if spec.corpus.columns.get(column) != known.corpus.columns.get(column):
             raise Unanswerable(f"it read `work.{column}` from another header")
     read = {name.key for condition in spec.conditions() for name in names(condition) if name.root in MEASURES}

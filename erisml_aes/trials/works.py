@@ -92,4 +92,12 @@ def _reading(spec: ir.Spec) -> Any:
     """All that reading a catalogue depends on."""
     cells = {(n.key, n.type) for c in spec.conditions() for n in ir.names(c) if n.root == "work"}
     summed = {(quota.per, quota.total) for quota in spec.norms.quotas.values() if not quota.where}
-    return cells, summed, spec.corpus, spec.channels, spec.encoder.kind, form(spec.ethics)
+    return (
+        cells,
+        summed,
+        spec.corpus,
+        spec.channels,
+        spec.encoder.kind,
+        form(spec.ethics),
+        spec.veiled_columns(),
+    )

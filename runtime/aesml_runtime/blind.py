@@ -1,22 +1,25 @@
 """Blind reading: opaque ids, and the key file that alone says whose they are."""
 
 import csv
+import hmac
 import logging
 import os
 import secrets
 import threading
-from collections.abc import Sequence
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 
 from aesml_compiler.ir import digest
 from aesml_grammar.errors import AesmlError
 from aesml_runtime.reports.escaping import cell
+from aesml_runtime.works.cells import fold
 from aesml_runtime.works.work import Work
 
 log = logging.getLogger(__name__)
 
 DEFAULT = "blind-key.csv"
 HEADER = ("blind_id", "id", "path", "entry")
+SECRET = "secret"
 
 
 class Key:
@@ -31,21 +34,32 @@ class Key:
     def aliases(self, works: Sequence[Work]) -> list[str]:
         """Each work's alias, which is in the file before it is returned."""
         entries = ["e" + digest([work.id, work.path])[:24] for work in works]
+        labels = {entry: (work.id, work.path or "") for entry, work in zip(entries, works, strict=True)}
+        known = self._drawn(labels, lambda: "entry-" + secrets.token_hex(6))
+        aliases = [known[entry] for entry in entries]
+        self._ids.update(zip(aliases, (work.id for work in works), strict=True))
+        return aliases
+
+    def veil(self, text: str) -> str:
+        """A code for a cell, the same for cells that compare equal. An empty one stays empty."""
+        secret = self._drawn({SECRET: ("", "")}, lambda: "secret-" + secrets.token_hex(16))[SECRET]
+        return text and "hidden-" + hmac.digest(secret.encode(), fold(text).encode(), "sha256").hex()[:16]
+
+    def _drawn(self, labels: Mapping[str, tuple[str, str]], draw: Callable[[], str]) -> dict[str, str]:
+        """Every entry's random name, with those of `labels` drawn and written if they are new."""
         with self._lock:
             if self._aliases is None:
                 self._aliases = self._read()
                 log.info("the key to the blind ids is `%s`: keep it from the readers", self.path)
-            new = {
-                entry: ("entry-" + secrets.token_hex(6), cell(work.id), cell(work.path or ""), entry)
-                for entry, work in zip(entries, works, strict=True)
+            new = [
+                (draw(), cell(id), cell(path), entry)
+                for entry, (id, path) in labels.items()
                 if entry not in self._aliases
-            }
+            ]
             if new:
-                self._append(list(new.values()))
-                self._aliases.update((entry, row[0]) for entry, row in new.items())
-            aliases = [self._aliases[entry] for entry in entries]
-            self._ids.update(zip(aliases, (work.id for work in works), strict=True))
-        return aliases
+                self._append(new)
+                self._aliases.update((row[-1], row[0]) for row in new)
+            return self._aliases
 
     def real(self, alias: str) -> str:
         return self._ids.get(alias, alias)

@@ -102,9 +102,20 @@ class Evaluator:
         """The works as the committee may know them."""
         if self.key is None:
             return works
-        kept = self.spec.kept_columns()
-        aliases = self.key.aliases(works)
-        return [replace(keep(w, kept), id=alias, path=alias) for w, alias in zip(works, aliases, strict=True)]
+        kept, veiled, admitted = self.spec.kept_columns(), self.spec.veiled_columns(), []
+        for work, alias in zip(works, self.key.aliases(works), strict=True):
+            cells = keep(work, kept).cells
+            cells = cells and {c: self.key.veil(text) if c in veiled else text for c, text in cells.items()}
+            admitted.append(Work(alias, alias, work.source, cells))
+        return admitted
+
+    def corpus(self) -> Tensors:
+        """The corpus, with cells that a quota can count beside those of admitted works."""
+        if self.key is None:
+            return self.build.corpus
+        veiled = self.spec.veiled_columns() & self.build.columns.keys()
+        columns = {column: list(map(self.key.veil, self.build.columns[column])) for column in veiled}
+        return replace(self.build, columns=self.build.columns | columns).corpus
 
     def place(self, works: Sequence[Work]) -> Tensors:
         # A corpus work is known by its real id, which keeps it from being its own neighbour.

@@ -7,7 +7,7 @@ import pytest
 
 import erisml_aes
 from aesml_runtime.audit.history import runs
-from tests.support import command, json_lines, read_table, simulate, write_spec, write_table
+from tests.support import NORMS, command, json_lines, read_table, simulate, write_spec, write_table
 
 
 @pytest.fixture(scope="module")
@@ -65,7 +65,11 @@ def test_an_unreadable_work_is_declined_and_the_batch_goes_on(world, tmp_path):
 
 
 def test_exit_statuses(world):
-    assert "every work was declined" in command("run", world.build, "absent.npy", status=1).stderr
+    assert "does not exist" in command("run", world.build, "absent.npy", status=1).stderr
+    assert not Path("results").exists()
+    Path("empty.npy").touch()
+    assert "every work was declined" in command("run", world.build, "empty.npy", status=1).stderr
+    assert "BUILD comes first" in command("run", world.offers, world.spec, status=2).stderr
     assert "`--port` does not apply" in command("run", world.build, "a.npy", "--port", 1, status=2).stderr
     assert "is not a build" in command("run", "nowhere", "a.npy", status=1).stderr
 
@@ -101,12 +105,19 @@ def test_blind_ids_are_opaque_stable_and_in_the_key_alone(world):
     spec = write_spec(world.folder / "blind.aesml", audit="formats: html, markdown, csv;", extra=ethics)
     records = erisml_aes.compile(spec).decide(world.offers, output="results")
 
-    assert b"offers-0" not in everything_under("results")
-    assert not any(b"Generator" in file.read_bytes() for file in Path("results").iterdir())
+    written = everything_under("results")
+    assert b"offers-0" not in written and b"generator 0" not in written.lower()
+    command("audit", "replay", "decisions.sqlite")
     key = {row["blind_id"]: row["id"] for row in read_table(Path("blind-key.csv"))}
     assert [(key[id], *rest) for id, *rest in outcomes(records)] == outcomes(world.records)
     again = erisml_aes.compile(spec).decide(world.offers, log=False)
-    assert [r["id"] for r in again] == list(key) == [r["blind_id"] for r in read_table(Path("blind-key.csv"))]
+    assert [r["id"] for r in again] == [r["id"] for r in records]
+    assert list(key) == [r["blind_id"] for r in read_table(Path("blind-key.csv"))]
+
+    rule = 'prohibition Barred { when: work.artist == "Generator 01"; }'
+    asks = write_spec(world.folder / "asks.aesml", norms=NORMS + rule, extra=ethics)
+    with pytest.raises(erisml_aes.AesmlError, match=r"hid the cells of `work\.artist`"):
+        erisml_aes.diff(spec, asks, on="decisions.sqlite")
 
 
 def test_a_blind_corpus_work_is_still_not_its_own_neighbour(world):

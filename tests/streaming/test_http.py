@@ -133,6 +133,7 @@ def test_a_taste_may_be_nested_and_its_ratings_rows(client):
     rows = [{"work": work, "rating": rating} for work, rating in ratings.items()]
     picks = client.post("/recommend", json={"ratings": ratings}).json()["picks"]
     assert picks and client.post("/recommend", json={"taste": {"ratings": rows}}).json()["picks"] == picks
+    assert not {pick["id"] for pick in picks} & set(ratings)
 
 
 def test_a_port_in_use_and_an_open_address_without_a_token_are_clear_errors(station, client):

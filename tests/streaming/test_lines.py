@@ -21,7 +21,7 @@ from aesml_runtime.audit.report import report
 from aesml_runtime.targets.streaming import lines, run_lines
 from aesml_runtime.targets.streaming.intake import Intake
 from tests.streaming.streams import LOG, encoded, inline, offers, process, stream
-from tests.support import json_lines, write_spec
+from tests.support import json_lines, simulate, write_spec
 
 
 def outcomes(records):
@@ -227,3 +227,12 @@ def test_a_full_disk_is_a_clear_error_and_corrupts_nothing(station):
     assert 0 < len(shown) < 200 and logged() == shown
     assert outcomes(stream(station.evaluator, rows)) == outcomes(stream(station.evaluator, rows, None))
     assert not replay(LOG).differences
+
+
+def test_a_line_may_use_the_specs_name_for_a_mapped_column(tmp_path):
+    world = simulate(tmp_path, corpus='columns { id: "Track"; embedding: "Vectors"; }')
+    plain = inline(1)
+    mapped = {"Track": "mapped", "artist": "New 1", "Vectors": plain["embedding"]}
+    records = stream(erisml_aes.compile(world.spec, "streaming"), [plain, mapped])
+    assert [record["id"] for record in records] == ["new-1", "mapped"]
+    assert records[0]["evaluation"] == records[1]["evaluation"] is not None

@@ -11,6 +11,8 @@ from typing import TYPE_CHECKING, Any, Self
 
 import orjson
 
+from aesml_compiler.advice import near
+from aesml_compiler.ir import VERDICTS
 from aesml_grammar.errors import AesmlError
 from aesml_runtime.audit import decisions, store
 from aesml_runtime.audit.store import Entry
@@ -19,8 +21,6 @@ from aesml_runtime.tensors import Tensors
 if TYPE_CHECKING:
     from aesml_runtime.mediate.policy import Policy
     from aesml_runtime.mediate.selection import Selection
-
-RULINGS = ("accept", "reject", "refer", "decline")
 
 
 def now() -> datetime:
@@ -74,8 +74,8 @@ class Log:
     def record(self, id: str, verdict: str, by: str, because: str) -> int:
         """Add what people decided about a work, beside the evaluator's latest decision on it."""
         verdict = verdict.strip().lower()
-        if verdict not in RULINGS:
-            raise AesmlError(f"`{verdict}` is not a verdict", f"use one of {', '.join(RULINGS)}")
+        if verdict not in VERDICTS:
+            raise AesmlError(f"`{verdict}` is not a verdict", f"use one of {', '.join(VERDICTS)}")
         if not by.strip() or not because.strip():
             raise AesmlError("a recorded decision needs the name of who made it, and their reason")
         with self.transaction():
@@ -85,9 +85,12 @@ class Log:
                 (id,),
             ).fetchone()
             if found is None:
+                ids = self.db.execute("SELECT DISTINCT id FROM entries WHERE kind = 'decision'")
+                meant = near(id, (each for (each,) in ids))
+                advice = "give the `id` of the work's record; in a blind reading that is the opaque one"
                 raise AesmlError(
                     f"the log `{self.path}` holds no decision on `{id}`",
-                    "give the `id` of the work's record exactly; in a blind reading that is the opaque one",
+                    f"did you mean `{meant}`?" if meant else advice,
                 )
             seq, run, given = found
             body = {"by": by.strip(), "because": because.strip(), "decision": seq, "evaluator": given}

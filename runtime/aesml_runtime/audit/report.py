@@ -9,7 +9,7 @@ from typing import Any
 
 import orjson
 
-from aesml_compiler.ir import Spec
+from aesml_compiler.ir import VERDICTS, Spec
 from aesml_grammar.errors import AesmlError
 from aesml_runtime.audit import ledger, outcomes
 from aesml_runtime.audit.answer import Answer, Point
@@ -45,7 +45,10 @@ class Report:
 
     def text(self) -> str:
         verdicts = ", ".join(f"{count:,} {verdict}" for verdict, count in self.verdicts.items())
-        lines = [f"{self.log}: {self.entries:,} entries; {verdicts}", f"head {self.head}"]
+        lines = [
+            f"{self.log}: {self.entries:,} entries; decisions in all runs: {verdicts}",
+            f"head {self.head}",
+        ]
         for answer in self.answers:
             lines += [
                 "",
@@ -107,5 +110,5 @@ def report(
         {key: alert[key] for key in ("time", "watch", "raised", "text")} | {"standing": alert in standing}
         for alert in book.alerts[-200:]
     ]
-    counts = {verdict: verdicts[verdict] for verdict in ("accept", "reject", "refer", "decline")}
+    counts = {verdict: verdicts[verdict] for verdict in VERDICTS}
     return Report(path.name, verified.head, verified.entries, counts, policies, answers, alarms)

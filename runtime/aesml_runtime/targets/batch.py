@@ -44,7 +44,7 @@ def run_batch(
             from aesml_runtime.reports.outputs import Outputs
 
             outputs = stack.enter_context(Outputs(evaluator, output))
-        spool = stack.enter_context(tempfile.SpooledTemporaryFile(HELD_BYTES, dir=cache.root()))
+        spool = stack.enter_context(tempfile.SpooledTemporaryFile(HELD_BYTES, dir=str(cache.root())))
 
         pools, causes, verdicts = [], [], []
         for tensors in evaluator.placements(works):

@@ -7,6 +7,7 @@ from prometheus_client import CollectorRegistry, Histogram, ProcessCollector
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
+from aesml_compiler.ir import VERDICTS
 from aesml_runtime.targets.streaming.intake import Intake
 from aesml_runtime.targets.streaming.recommender import Recommender
 
@@ -23,7 +24,7 @@ class State:
     def collect(self) -> Iterator[Metric]:
         intake, recommender = self.intake, self.recommender
         decisions = CounterMetricFamily("aesml_decisions", "Decisions, less retries", labels=["verdict"])
-        for verdict in ("accept", "reject", "refer", "decline"):
+        for verdict in VERDICTS:
             decisions.add_metric([verdict], intake.verdicts[verdict])
         yield decisions
         yield CounterMetricFamily("aesml_selected", "Accepted works that were selected", intake.selected)

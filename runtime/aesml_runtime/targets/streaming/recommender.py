@@ -25,8 +25,7 @@ class Recommender:
     def __init__(self, intake: Intake, listeners: int = LISTENERS) -> None:
         self.intake, self.policy = intake, intake.policy
         self.listeners = min(listeners, max(REMEMBERED // self.policy.spec.norms.window, 1))
-        build = intake.evaluator.build
-        self.shelf = Shelf(self.policy, build.corpus, build.manifold.ids)
+        self.shelf = Shelf(self.policy, intake.evaluator.corpus(), intake.evaluator.build.manifold.ids)
         for tensors in intake.journal.accepted(ACCEPTED):
             self.shelf.add(tensors)
         intake.on_decided = self._shelve
@@ -77,15 +76,16 @@ class Recommender:
         elif wish.weights is not None:
             covector = self.policy.covector(wish.weights)
         elif wish.ratings is not None:
-            covector = self._fitted(wish.ratings, notes)
+            rated = {id: slot for id in wish.ratings if (slot := shelf.find(id)) is not None}
+            covector, allowed = self._fitted(wish.ratings, rated, notes), allowed.copy()
+            allowed[list(rated.values())] = False  # the listener knows these already
         else:
             return None, np.where(allowed, shelf.pool.score[:count], -np.inf)
         scores = covector.astype(np.float32) @ shelf.z[:, :count]
         scores[~allowed] = -np.inf
         return covector, scores
 
-    def _fitted(self, ratings: dict[str, float], notes: list[str]) -> np.ndarray:
-        slots = {id: slot for id in ratings if (slot := self.shelf.find(id)) is not None}
+    def _fitted(self, ratings: dict[str, float], slots: dict[str, int], notes: list[str]) -> np.ndarray:
         if unknown := [id for id in ratings if id not in slots]:
             named = ", ".join(f"`{id[:80]}`" for id in unknown[:5])
             notes.append(f"{len(unknown)} of the rated works are not known here, such as {named}")

@@ -30,14 +30,14 @@ def parse(text: bytes) -> dict[str, Any]:
 
 
 def given_id(spec: Spec, row: dict[str, Any]) -> str:
-    header = column_name(spec.corpus.columns.get("id", "id"))
-    value = next((value for key, value in row.items() if column_name(key) == header), None)
+    key = _key(spec, row, "id")
+    value = None if key is None else row[key]
     return str(value).strip() if type(value) in (str, int) else ""
 
 
 def embedding(spec: Spec, row: dict[str, Any]) -> np.ndarray | None:
     """Take the work's own embedding out of the row, if it has one that the spec can use."""
-    key = next((key for key in row if column_name(key) == "embedding"), None)
+    key = _key(spec, row, "embedding")
     value = None if key is None else row.pop(key)
     if value is None or spec.encoder.kind != "precomputed":
         return None
@@ -49,6 +49,12 @@ def embedding(spec: Spec, row: dict[str, Any]) -> np.ndarray | None:
     if units.ndim != 2:
         raise AesmlError("`embedding` is not a matrix of numbers", "give one list a unit, all of one length")
     return units
+
+
+def _key(spec: Spec, row: dict[str, Any], column: str) -> str | None:
+    """The row's key for a column: the header that `columns` gives it, or else its own name."""
+    keys = {column_name(key): key for key in row}
+    return keys.get(column_name(spec.corpus.columns.get(column, column)), keys.get(column))
 
 
 def row_work(spec: Spec, row: dict[str, Any], units: np.ndarray | None) -> Work:
