@@ -15,9 +15,10 @@ from aesml_grammar.formatter import flat, formatted
 from aesml_grammar.parser import parse
 from aesml_runtime.discover.design import FEWEST_GROUPS, FEWEST_WORKS, MOST_STRATA
 from aesml_runtime.works import catalogue, folders, sheets
-from aesml_runtime.works.cells import fold
+from aesml_runtime.works.cells import column_name, fold
+from aesml_runtime.works.content import read_embedding
+from aesml_runtime.works.headers import embedding_column, match_columns
 from aesml_runtime.works.tables import read_table
-from erisml_aes.exports import match_columns
 
 TEMPLATES = {"museum": "image", "press": "text", "radio": "audio"}
 FEWEST_ALIKE = 5
@@ -78,10 +79,10 @@ def _survey(works: Path, spec: ir.Spec) -> Holdings:
         return Holdings(precomputed=".npy" in kinds and not kinds & set(suffixes))
     if works.exists() and works.suffix.lower() not in sheets.SUFFIXES:
         raise AesmlError(f"`{works}` is not a folder or a catalogue", "give `--works` the whole collection")
-    table = read_table(works)
+    embedded = embedding_column(works) if works.suffix.lower() in sheets.PARQUET and works.exists() else None
+    table = read_table(works, {"embedding": embedded} if embedded else {})
     wanted = ["id", "title", *sorted(spec.corpus_columns() | spec.candidate_columns())]
     found = match_columns(table, works.parent, wanted, (*suffixes, ".npy"))
-    embedded = table.has_embedding and works.suffix.lower() in sheets.PARQUET
     if embedded and "path" in found:
         del found["path"]
     paths = table.data[found["path"]] if "path" in found else []
@@ -90,10 +91,13 @@ def _survey(works: Path, spec: ir.Spec) -> Holdings:
         named = {Path(cell).suffix.lower() for cells in table.data.values() for cell in cells[:20]}
         raise AesmlError(f"no column of `{works}` names {modality} files", _other_template(named))
     rows = [i for i in range(len(table.lines)) if embedded or paths[i]]
+    headers = {name: table.headers[column] for name, column in found.items() if column != name}
+    if embedded and column_name(embedded) != "embedding":
+        headers["embedding"] = embedded
     return Holdings(
         {name: [table.data[column][i] for i in rows] for name, column in found.items()},
-        {name: table.headers[column] for name, column in found.items() if column != name},
-        precomputed=embedded or ".npy" in kinds,
+        headers,
+        precomputed=bool(embedded) or ".npy" in kinds,
         some_lack_files=len(rows) < len(table.lines),
     )
 
@@ -195,6 +199,8 @@ def _faults(spec: ir.Spec, base: Path) -> Iterator[str]:
         works = catalogue.corpus_works(spec, base)
         works = [work for work in works if work.source is not None]
         catalogue.require_files(works)
+        if works and spec.encoder.kind == "precomputed":
+            read_embedding(works[0])
     except AesmlError as error:
         yield f"it will not compile yet: {error}"
     else:

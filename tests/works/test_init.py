@@ -8,6 +8,7 @@ from click.testing import CliRunner
 from aesml_compiler.loader import load
 from aesml_grammar.formatter import formatted
 from aesml_runtime.works.catalogue import candidates, corpus_works, require_files
+from aesml_runtime.works.content import fingerprints, read_embedding
 from erisml_aes.cli import main
 from erisml_aes.starter import start, template_path
 from examples import generate
@@ -104,3 +105,14 @@ def test_the_generator_is_seeded(generated, tmp_path):
     again = generate.manuscripts(tmp_path)
     for path in again.rglob("*.*"):
         assert path.read_bytes() == (generated / path.relative_to(tmp_path)).read_bytes()
+
+
+def test_embeddings_under_another_header(tmp_path):
+    clouds = [[[1.0, i]] * 20 for i in range(20)]
+    table = pa.table({"mean": [cloud[0] for cloud in clouds], "Frames": clouds})
+    pq.write_table(table, tmp_path / "c.parquet")
+    spec, _ = started(tmp_path, "radio", tmp_path / "c.parquet")
+    for works in (corpus_works(spec, tmp_path), candidates(spec, table)):
+        assert read_embedding(works[7]).tolist() == clouds[7] and len(set(fingerprints(works))) == 20
+    pq.write_table(table.select(["mean"]), tmp_path / "flat.parquet")
+    assert "one vector for each passage" in start(tmp_path, "press", tmp_path / "flat.parquet")[1][-1]

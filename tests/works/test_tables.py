@@ -1,5 +1,6 @@
 import datetime
 import math
+import random
 
 import pytest
 from hypothesis import given
@@ -70,10 +71,42 @@ def test_every_form_gives_the_clean_table(form, tmp_path):
     assert read_table(FORMS[form](tmp_path)).rows == CLEAN
 
 
-def test_a_few_names_in_windows_1252(tmp_path):
-    for names in (["Brontë"], ["Cézanne", "Muñoz"], ["Miró", "Hammershøi", "£500"], ["Gérôme", "Åberg"]):
-        path = saved(tmp_path / "t.csv", "id,artist\n" + "".join(f"a,{name}\n" for name in names), "cp1252")
-        assert read_table(path).data["artist"] == names
+def artists(folder, names, encoding):
+    text = "id;path;artist\n" + "".join(f"{i};img/{i}.jpg;{name}\n" for i, name in enumerate(names))
+    return read_table(saved(folder / "t.csv", text, encoding)).data["artist"]
+
+
+WESTERN = (
+    "Muñoz,Brontë,Bjørn,£500,½,12 m²,2 m³,Cézanne,Miró,Hammershøi,Gérôme,Åberg,Dürer,Weiß,São João,Niccolò,"
+    "Sæther,Þórarinn,Guðmundur,Sèvres,Cœur,¿Qué?,Nº 5,€ 300,Ibáñez,30 × 40,L’été,Camões,Ó Súilleabháin,Põld"
+)
+
+
+def test_any_few_names_in_windows_1252(tmp_path):
+    names, rng = WESTERN.split(","), random.Random(0)
+    for some in [*([name] for name in names), *(rng.sample(names, rng.randint(2, 12)) for _ in range(60))]:
+        assert artists(tmp_path, some, "cp1252") == some
+
+
+@pytest.mark.parametrize(
+    ("encoding", "names"),
+    [
+        ("cp1250", "Stanisław Wyspiański,Józef Chełmoński,Olga Boznańska,Tamara Łempicka"),
+        ("cp1250", "Antonín Dvořák,Josef Čapek,Jiří Kolář,František Kupka,Božena Němcová"),
+        ("cp1254", "Şeker Ahmet Paşa,İbrahim Çallı,Bedri Rahmi Eyüboğlu,Burhan Doğançay"),
+        ("cp1253", "Νικόλαος Γύζης,Νικηφόρος Λύτρας,Γιάννης Τσαρούχης"),
+        ("cp1257", "Mikalojus Čiurlionis,Antanas Žmuidzinavičius,Kazys Šimonis,Jānis Rozentāls,Kalniņš"),
+        ("cp1251", "Илья Репин,Иван Шишкин,Валентин Серов"),
+    ],
+)
+def test_names_in_other_code_pages(encoding, names, tmp_path):
+    names = [*names.split(","), *["Mary Cassatt"] * 50]
+    assert artists(tmp_path, names, encoding) == names
+
+
+def test_too_few_names_to_tell_the_code_page_are_refused(tmp_path):
+    with pytest.raises(AesmlError, match=r"(?s)row 3, column `artist` may be misread.*UTF-8"):
+        artists(tmp_path, ["Mary Cassatt", "Józef Chełmoński"], "cp1250")
 
 
 def test_a_cell_merged_down_several_rows_belongs_to_each(tmp_path):

@@ -2,6 +2,8 @@
 
 import dataclasses
 import difflib
+import json
+import logging
 import os
 from collections import Counter
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
@@ -15,8 +17,11 @@ from aesml_compiler import ir
 from aesml_grammar.errors import AesmlError
 from aesml_runtime.works import folders, sheets
 from aesml_runtime.works.cells import column_name, fold, spell
+from aesml_runtime.works.headers import match_columns
 from aesml_runtime.works.tables import Row, Table, Use, read_table, tidy
 from aesml_runtime.works.work import ParquetRow, Work
+
+log = logging.getLogger(__name__)
 
 Source = Path | ParquetRow | np.ndarray | None
 _TOTALS = {"total", "total:", "totals", "grand total", "sum"}
@@ -71,7 +76,7 @@ def candidates(spec: ir.Spec, inputs: Any) -> list[Work]:
             rows = list(items)
             table = _table_of(spec, rows, "the rows")
             _require(spec, table, spec.candidate_columns())
-            works += _works(spec, table, Path(), [_embedding(row) for row in rows], len(works))
+            works += _works(spec, table, Path(), [_embedding(spec, row) for row in rows], len(works))
         else:
             for item in items:
                 works += _from_item(spec, item, len(works))
@@ -84,7 +89,7 @@ def candidates(spec: ir.Spec, inputs: Any) -> list[Work]:
 
 def work_from_row(spec: ir.Spec, row: Mapping[str, Any], source: Source = None) -> Work:
     """One line of a stream, or with `source` one upload, whose `path` is then only a label."""
-    source = _embedding(row) if source is None else source
+    source = _embedding(spec, row) if source is None else source
     table = _table_of(spec, [row], "the row")
     if source is None and not any(table.data.get("path", ())):
         raise AesmlError("the row has no `path`", 'write one JSON object a line, as in {"path": "a.jpg"}')
@@ -150,12 +155,18 @@ def _use(spec: ir.Spec) -> Use:
 
 def _from_file(spec: ir.Spec, path: Path, needed: set[str]) -> list[Work]:
     table = read_table(path, spec.corpus.columns, _use(spec))
-    inside = (
-        table.has_embedding and spec.encoder.kind == "precomputed" and path.suffix.lower() in sheets.PARQUET
-    )
-    _require(spec, table, needed if inside else needed | {"path"})
+    can_hold = spec.encoder.kind == "precomputed" and path.suffix.lower() in sheets.PARQUET
+    inside = table.embedding if can_hold else None
+    if not inside and "path" not in table.data:
+        needed = needed | {"embedding" if can_hold else "path"}
+    _require(spec, table, needed)
+    if "id" in spec.corpus.columns and "id" not in table.data:
+        log.warning(
+            "%s has no column `%s`, so its works go by their paths. To use ids of its own, head them `id`",
+            *(table.name, spec.corpus.columns["id"]),
+        )
     file = path.absolute()
-    sources = (ParquetRow(file, i) if inside else None for i in range(len(table.lines)))
+    sources = (ParquetRow(file, inside, i) if inside else None for i in range(len(table.lines)))
     works = _works(spec, table, path.parent, sources, None)
     last = {fold(cells[-1]) for cells in table.data.values() if cells}
     return works[:-1] if last & _TOTALS and works[-1].source is None else works
@@ -169,8 +180,9 @@ def _table_of(spec: ir.Spec, rows: list[Mapping[str, Any]], name: str) -> Table:
     return tidy(sheet, name, spec.corpus.columns, _use(spec))
 
 
-def _embedding(row: Mapping[str, Any]) -> np.ndarray | None:
-    value = next((value for key, value in row.items() if column_name(str(key)) == "embedding"), None)
+def _embedding(spec: ir.Spec, row: Mapping[str, Any]) -> np.ndarray | None:
+    names = ("embedding", column_name(spec.corpus.columns.get("embedding", "embedding")))
+    value = next((value for key, value in row.items() if column_name(str(key)) in names), None)
     if value is None or (isinstance(value, np.ndarray) and value.dtype != object):
         return value
     try:
@@ -188,15 +200,28 @@ def _require_precomputed(spec: ir.Spec) -> None:
 def _require(spec: ir.Spec, table: Table, needed: set[str]) -> None:
     if missing := sorted(needed - set(table.data)):
         headers = [spec.corpus.columns.get(column, column) for column in missing]
-        near = difflib.get_close_matches(column_name(headers[0]), table.data, 1)
         # A table with no header has a row of cells in its place, which may be private.
         shown = set(table.data) & {"id", "path", *needed} or not spec.ethics.private
-        has = f"its columns are {_quoted(list(table.data)[:40])}; " if shown and table.data else ""
+        has = [f"its columns are {_quoted(list(table.data)[:40])}"] if shown and table.data else []
         raise AesmlError(
             f"there is no column {_quoted(headers)} in {table.name}",
-            f"{has}if one goes by another name, say so in `corpus`: "
-            f'`columns {{ {missing[0]}: "{near[0] if near and shown else "Its Header"}"; }}`',
+            "; ".join([*has, *_renamings(spec, table, missing, guess=bool(shown))]),
         )
+
+
+def _renamings(spec: ir.Spec, table: Table, missing: list[str], guess: bool) -> Iterator[str]:
+    """How to give the table's own headers the names that the spec reads."""
+    likely = match_columns(table, Path(), missing, suffixes(spec)) if guess else {}
+    settings = []
+    for name in missing:
+        near = [likely[name]] if name in likely else difflib.get_close_matches(name, table.data, 1)
+        header = table.headers[near[0]] if near and guess else "Its Header"
+        if name in spec.corpus.columns:  # the corpus may need the header that is declared
+            yield f"if `{header}` is meant, head that column `{name}`"
+        else:
+            settings.append(f"{name}: {json.dumps(header, ensure_ascii=False)};")
+    if settings:
+        yield f"if one goes by another name, say so in `corpus`: `columns {{ {' '.join(settings)} }}`"
 
 
 def _works(

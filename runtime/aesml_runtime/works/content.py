@@ -27,16 +27,16 @@ _SETTLED_SECONDS = 2
 def fingerprints(works: Sequence[Work]) -> list[str | Unreadable]:
     """The SHA-256 of each work's file, or of its embedding's shape and float32 values."""
     files = _of_files({work.source for work in works if isinstance(work.source, Path)})
-    tables: dict[Path, bytes | Unreadable] = {}
+    tables: dict[tuple[Path, str], bytes | Unreadable] = {}
     found: list[str | Unreadable] = []
     for work in works:
         source = work.source
         if isinstance(source, Path):
             found.append(files[source])
         elif isinstance(source, ParquetRow):
-            if source.file not in tables:
-                tables[source.file] = _of_table(source.file)
-            found.append(_of_row(tables[source.file], source.row))
+            if (column := (source.file, source.header)) not in tables:
+                tables[column] = _of_table(*column)
+            found.append(_of_row(tables[column], source.row))
         else:
             try:
                 found.append(_of_matrix(_embedding(work)).hex())
@@ -103,22 +103,22 @@ def _of_matrix(units: np.ndarray) -> bytes:
     return digest.digest()
 
 
-def _of_table(file: Path) -> bytes | Unreadable:
+def _of_table(file: Path, header: str) -> bytes | Unreadable:
     try:
         with reading(file, "a Parquet catalogue", limit=1 << 62):
             status = file.stat()
-        return _row_digests(file, f"rows:{_key(status)}", _settled(status))
+        return _row_digests(file, header, f"rows:{_key(status)}:{header}", _settled(status))
     except Unreadable as cause:
         return cause
 
 
 @lru_cache(maxsize=4)
-def _row_digests(file: Path, key: str, settled: bool) -> bytes:
+def _row_digests(file: Path, header: str, key: str, settled: bool) -> bytes:
     """32 bytes for each row, all in one pass, since a row cannot be reached without those before it."""
     if (digests := _known.get([key]).get(key)) is None:
         joined = bytearray()
         with reading(file, "a Parquet catalogue", limit=1 << 62):
-            for units in embeddings.all_rows(file):
+            for units in embeddings.all_rows(file, header):
                 joined += _NO_MATRIX if units is None else _of_matrix(units)
         digests = bytes(joined)
         if settled:

@@ -16,7 +16,7 @@ from aesml_runtime.works.files import MB, reading
 from aesml_runtime.works.work import ParquetRow, Unreadable
 
 MAX_BYTES = 2048 * MB
-NOT_A_MATRIX = "the embedding is not an N x d table of numbers, one row for each unit"
+NOT_A_MATRIX = "the embedding is not an N x d table of numbers: one vector for each passage, patch or frame"
 
 _BATCH_BYTES = 4 * MB
 _BATCHES_HELD = 16
@@ -59,12 +59,12 @@ def _npy_header(header: bytes) -> tuple[tuple[int, ...], bool, np.dtype]:
 def read_row(place: ParquetRow) -> np.ndarray:
     with reading(place.file, "a Parquet catalogue", limit=1 << 62):
         status = place.file.stat()
-        return matrix(_column(place.file, status.st_mtime_ns, status.st_size).row(place.row))
+        return matrix(_column(place.file, place.header, status.st_mtime_ns, status.st_size).row(place.row))
 
 
-def all_rows(file: Path) -> Iterator[np.ndarray | None]:
+def all_rows(file: Path, header: str) -> Iterator[np.ndarray | None]:
     """Every row's embedding in order, or None where it is not a matrix."""
-    column = _Column(file)
+    column = _Column(file, header)
     for group in range(len(column.starts) - 1):
         for rows in column.batches(group):
             yield from rows
@@ -73,11 +73,11 @@ def all_rows(file: Path) -> Iterator[np.ndarray | None]:
 class _Column:
     """Reads forward through a row group, since Parquet cannot seek inside one, and keeps the last batches."""
 
-    def __init__(self, path: Path) -> None:
+    def __init__(self, path: Path, header: str) -> None:
         import pyarrow.parquet as pq
 
         self.file = pq.ParquetFile(path, buffer_size=MB, pre_buffer=False)
-        self.name = next(name for name in self.file.schema_arrow.names if name.strip().lower() == "embedding")
+        self.name = header
         groups = [self.file.metadata.row_group(i) for i in range(self.file.num_row_groups)]
         self.starts = np.cumsum([0, *(group.num_rows for group in groups)])
         numbers = sum(group.column(i).num_values for group in groups for i in range(group.num_columns))
@@ -107,8 +107,8 @@ class _Column:
 
 
 @lru_cache(maxsize=2)
-def _column(path: Path, *version: int) -> _Column:
-    return _Column(path)
+def _column(path: Path, header: str, *version: int) -> _Column:
+    return _Column(path, header)
 
 
 def _matrices(column: Any) -> list[np.ndarray | None]:

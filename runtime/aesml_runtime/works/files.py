@@ -14,8 +14,6 @@ MAX_FILE_BYTES = 8192 * MB
 MAX_EXPANDED_BYTES = 128 * MB
 """Of the parts of an archive that are read. Its pictures are not."""
 _UTF_8_QUOTES = re.compile(rb"\xe2\x80[\x93-\x9d]")
-_LIKE_WINDOWS_1252 = ("cp1250", "cp1253", "cp1254", "cp1257", "cp1258", "cp874", "tis-620")
-"""Telling these from Windows-1252 takes running text. In a table of names, `Muñoz` would become `Muńoz`."""
 
 
 @contextmanager
@@ -58,16 +56,15 @@ class Archive(zipfile.ZipFile):
             return stream.read(entry.file_size)  # a bare read() would inflate past a false size
 
 
-def decode(data: bytes, is_prose: bool = True) -> str:
-    """Bytes as text, with any BOM removed."""
+def decode(data: bytes, sample: bytes | None = None) -> str:
+    """Bytes as text, with any BOM removed. The encoding is told from `sample`, or else from all of them."""
     import chardet
 
     encoding = chardet.detect(
-        data,
+        sample or data,
         max_bytes=len(data) or 1,  # by default only the start, which may all be ASCII
         encoding_era=chardet.EncodingEra.MODERN_WEB,
         prefer_superset=True,
-        exclude_encodings=None if is_prose else _LIKE_WINDOWS_1252,
     )["encoding"]
     if encoding is None:
         raise Unreadable("the file is not text, whatever its name says")

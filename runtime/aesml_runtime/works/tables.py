@@ -35,7 +35,8 @@ class Table:
     data: dict[str, list[str]]
     """Each column's cells."""
     lines: Sequence[int]
-    has_embedding: bool
+    embedding: str | None
+    """The header of the column of embeddings, whose cells are not read here."""
     use: Use
 
     @property
@@ -83,11 +84,11 @@ def read_table(path: Path, columns: Mapping[str, str] = MappingProxyType({}), us
 
 def tidy(sheet: Sheet, name: str, columns: Mapping[str, str], use: Use) -> Table:
     places = _places(sheet.headers, name, columns, use)
-    has_embedding = places.pop("embedding", None) is not None
+    embedding = sheet.headers[places.pop("embedding")] if "embedding" in places else None
     raw = {column: sheet.column(place) for column, place in places.items()}
     data = {column: _spell_all(values) for column, values in raw.items()}
     headers = {column: sheet.headers[place] for column, place in places.items()}
-    table = Table(name, headers, data, sheet.lines, has_embedding, use)
+    table = Table(name, headers, data, sheet.lines, embedding, use)
     spelled = {column: _numbers(raw[column], column in use.numbers) for column in data if column not in NAMES}
     has_decimal_commas = any(_marks(found) == {","} for found in spelled.values())
     for column, found in spelled.items():

@@ -18,6 +18,7 @@ class ParquetRow(NamedTuple):
     """Where a work's own embedding lies."""
 
     file: Path
+    header: str
     row: int
 
 

@@ -1,9 +1,11 @@
-"""Which of a catalogue's own headers mean what a ready spec calls `path`, `artist` or `genre`."""
+"""Which of a catalogue's own headers mean what a spec calls `path`, `artist` or `genre`."""
 
 import re
 from collections.abc import Collection
 from pathlib import Path, PurePosixPath
 
+from aesml_runtime.works.cells import column_name
+from aesml_runtime.works.files import reading
 from aesml_runtime.works.tables import Table
 
 _MAKER = (
@@ -11,8 +13,10 @@ _MAKER = (
 )
 _HEADERS = {  # the likeliest first
     "id": "object number|accession number|accession no|accession|inventory number|inventory no|object no"
-    "|object id|objectid|isrc|isbn|isbn 13|isbn13|track id|entry number|entry id|submission id|identifier",
-    "title": "object title|primary title|work title|track title|song title|book title|titles|track|song",
+    "|object id|objectid|isrc|isbn|isbn 13|isbn13|track id|entry number|entry no|entry id"
+    "|submission id|identifier",
+    "title": "object title|primary title|work title|track title|song title|book title|titles"
+    "|track name|track|song",
     "artist": f"{_MAKER}|artist creator|creator name|painter|performer|track artist|album artist|author",
     "author": "author name|authors|primary author|writer|creator|contributor|entrant|entrant name",
     "style": "movement|style period|period style|style movement|school|school style|genre|period",
@@ -37,6 +41,20 @@ def match_columns(
                 found[name] = column
                 break
     return found
+
+
+def embedding_column(file: Path) -> str | None:
+    """The header of a Parquet table's `embedding`, or else of its most deeply nested column of floats."""
+    import pyarrow.parquet as pq
+
+    with reading(file, "a Parquet table", limit=1 << 62):
+        kinds = {field.name: str(field.type) for field in pq.read_schema(file)}
+    fitting = {
+        header: (column_name(header) == "embedding", kind.count("list<") + 2 * ("tensor" in kind))
+        for header, kind in kinds.items()
+        if re.search(r"(list<|tensor).*(float|double)", kind)
+    }
+    return max(fitting, key=fitting.__getitem__, default=None)
 
 
 def _file_column(table: Table, folder: Path, suffixes: Collection[str]) -> str | None:
