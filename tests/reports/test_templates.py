@@ -4,6 +4,7 @@ import json
 import re
 from pathlib import Path
 
+import numpy as np
 import pytest
 
 from aesml_grammar.errors import AesmlError
@@ -140,3 +141,22 @@ def test_the_institutions_report_sees_every_record_and_displaces_none_of_ours(tm
         len(picks)
     )
     assert "verdict" in read_table(Path("results/results.csv"))[0]
+
+
+def test_a_letter_says_too_short_in_plain_words(tmp_path):
+    np.save(tmp_path / "short.npy", np.ones((3, 24)))
+    letter = {"templates": {"l.txt": "{{ reasons[0] }}"}, "audit": 'letter: "l.txt";'}
+    batch(tmp_path, change=lambda rows: rows[0].update(path="short.npy"), **letter)
+    assert Path("results/letters/offers-000.txt").read_text() == "It is too short for us to measure."
+
+
+@pytest.mark.parametrize("ethics", ["", "ethics E { blind: true; }", "ethics E { protected: work.price; }"])
+def test_prices_are_shown_beside_a_budget_unless_they_are_guarded(ethics, tmp_path):
+    norms = "threshold: -9; quota Budget { total: work.price; at_most: 5000; }"
+    records = batch(tmp_path, norms=norms, audit="formats: html, markdown, csv;", extra=ethics)
+    prices = [int(row["price"]) for row in read_table(tmp_path / "offers.csv")]
+    spent = sum(price for price, record in zip(prices, records, strict=True) if record["selected"])
+    for name in ("results/report.html", "results/report.md"):
+        assert "Left out by the quota Budget." in words(page(name))
+        assert (f"comes to {spent:,}, of the 5,000" in words(page(name))) == (not ethics)
+    assert ("work.price" in read_table(Path("results/results.csv"))[0]) == (not ethics)

@@ -11,6 +11,7 @@ from aesml_compiler import features
 from aesml_runtime.explain.schema import Reason, Record
 from aesml_runtime.mediate.policy import Policy
 from aesml_runtime.reports.custom import Custom
+from aesml_runtime.reports.wording import sentence
 from aesml_runtime.works.preview import title
 from aesml_runtime.works.work import Work
 
@@ -18,7 +19,9 @@ OBSERVATIONS = 3
 OBSERVED = ("mahal_mean", "pair_sim_mean", "step_mean", "step_std", "recur_rate", "acf1_top3")
 """Features that a letter can put in plain words, whoever weights them."""
 DEVICES = re.compile(r"con|prn|aux|nul|com\d|lpt\d")  # names that Windows keeps for itself
+RULES = ("prohibition", "obligation", "referral")
 RULE = "It does not meet one of our conditions."
+SHORT = "It is too short for us to measure."
 REFERRAL = "It needs a closer look by people before anything is decided."
 
 
@@ -30,13 +33,14 @@ class Letters:
         self.members = re.compile(f"(?<![a-z])(?:{'|'.join(names)})(?![a-z])", re.IGNORECASE)
         folder.mkdir()
 
-    def write(self, work: Work, record: Record) -> None:
+    def write(self, work: Work, record: Record) -> Path:
         stem, suffix = file_stem(work.id), self.template.output.suffix
         path, copy = self.folder / f"{stem}{suffix}", 1
         while path.exists():  # the same id again
             copy += 1
             path = self.folder / f"{stem}.{copy}{suffix}"
         self.template.write(path, self.context(work, record), f", for `{work.id}`")
+        return path
 
     def context(self, work: Work, record: Record) -> dict[str, Any]:
         context = {
@@ -73,8 +77,8 @@ class Letters:
 
     def _reason(self, reason: Reason) -> str:
         if reason["kind"] == "decline":
-            return reason["text"]
-        if reason["kind"] not in ("prohibition", "obligation", "referral"):
+            return SHORT if "`min_units`" in reason["text"] else sentence(reason["text"]).rstrip(".") + "."
+        if reason["kind"] not in RULES:
             return REFERRAL
         because = self.policy.spec.norms.rules[reason["rule"]].because
         if self.members.search(because):

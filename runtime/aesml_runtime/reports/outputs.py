@@ -16,7 +16,7 @@ from aesml_runtime.reports.custom import Custom, Setting
 from aesml_runtime.reports.exhibits import shown_parity, veiled
 from aesml_runtime.reports.folder import drafting, publish
 from aesml_runtime.reports.letters import Letters
-from aesml_runtime.reports.report import Report
+from aesml_runtime.reports.report import Report, budgets
 from aesml_runtime.reports.tally import Tally
 from aesml_runtime.tensors import Tensors
 from aesml_runtime.works.preview import title
@@ -36,7 +36,7 @@ class Outputs:
     def __init__(self, evaluator: Evaluator, folder: Path) -> None:
         self.evaluator, self.folder = evaluator, folder
         self.formats = evaluator.spec.audit.formats
-        self.tally = Tally()
+        self.tally = Tally({quota.total for quota in budgets(evaluator.spec).values() if quota.total})
         self.common = {"steward": evaluator.spec.corpus.steward, "date": date.today()}
         self.template = self._custom("template")
 

@@ -8,16 +8,23 @@ from typing import TYPE_CHECKING, Any
 
 from markupsafe import Markup
 
+from aesml_compiler.ir import Quota, Spec
 from aesml_runtime.mediate.agreement import agreement
 from aesml_runtime.progress import progress
 from aesml_runtime.reports import charts, pages
 from aesml_runtime.reports.axes import axes
 from aesml_runtime.reports.exhibits import Exhibit, Exhibits, label
-from aesml_runtime.reports.tally import DETAILED, Tally
-from aesml_runtime.reports.wording import STANDINGS, standing
+from aesml_runtime.reports.tally import DETAILED, Tally, amount
+from aesml_runtime.reports.wording import STANDINGS, exact, standing
 
 if TYPE_CHECKING:
     from aesml_runtime.evaluator import Evaluator
+
+
+def budgets(spec: Spec) -> dict[str, Quota]:
+    """The quotas on a total whose cells the report may show."""
+    quotas = {} if spec.ethics.blind else spec.norms.quotas
+    return {name: q for name, q in quotas.items() if q.total and q.total not in spec.ethics.protected}
 
 
 class Report:
@@ -43,7 +50,11 @@ class Report:
             "date": date.today(),
             "tally": self.tally,
             "counts": dict(self.tally.counts),
-            "notes": self.notes,
+            "notes": [*self._spending(), *self.notes],
+            "amounts": {
+                column: [amount(entry.work, column) for entry in entries]
+                for column in sorted(self.tally.spent)
+            },
             "parity": self.parity,
             "works": [(exhibit, entry.record) for exhibit, entry in zip(shown, entries, strict=True)],
             "detailed": len(entries[:DETAILED]),
@@ -53,6 +64,14 @@ class Report:
             "agreement": agreement(policy, build.corpus),
             "axes": [] if build.spec.ethics.blind else axes(build),
         }
+
+    def _spending(self) -> list[str]:
+        return [
+            f"The shortlist’s `{quota.total}` comes to {exact(self.tally.spent[quota.total])}, "
+            f"of the {exact(quota.at_most)} that the quota `{name}` allows."
+            for name, quota in budgets(self.evaluator.spec).items()
+            if quota.total and self.tally.counts["selected"]
+        ]
 
     def _overview(self, exhibits: Exhibits, shown: list[Exhibit]) -> Markup:
         groups: dict[str, list[Any]] = {name: [] for key, name in STANDINGS.items() if key != "decline"}

@@ -34,6 +34,7 @@ def table(policy: Policy, tensors: Tensors, records: Sequence[Record]) -> pa.Tab
         "selection": column(text, "selection"),
         **{key: column(number, "judgment", key) for key in ("score", "se", "threshold")},
         **{f"score.{m.name}": column(number, "judgment", "members", m.name) for m in policy.members},
+        "recused": pa.array((", ".join(_at(r, ("judgment", "recused")) or ()) for r in records), text),
         "rules": pa.array((", ".join(r["rule"] for r in record["reasons"]) for record in records), text),
         "reasons": pa.array((" ".join(r["text"] for r in record["reasons"]) for record in records), text),
         "flags": pa.array((", ".join(record["flags"]) for record in records), text),
@@ -47,6 +48,9 @@ def table(policy: Policy, tensors: Tensors, records: Sequence[Record]) -> pa.Tab
     }
     if policy.spec.ethics.blind:
         del columns["nearest.id"], columns["stratum"]  # either may point to the maker
+    else:
+        for name in sorted(policy.spec.candidate_columns() - {*policy.spec.ethics.protected, "id", "path"}):
+            columns[f"work.{name}"] = pa.array(((work.cells or {}).get(name) for work in tensors.works), text)
     compare, rows = policy.spec.norms.compare, tensors.rows
     measures = {"z": tensors.z(compare), "percentile": tensors.percentile(compare)}
     for measure, values in (measures | {"value": rows["value"], "se": rows["se"]}).items():

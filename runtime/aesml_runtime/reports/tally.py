@@ -3,7 +3,7 @@
 import heapq
 import math
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from typing import NamedTuple, get_args
 
 import numpy as np
@@ -11,6 +11,7 @@ import numpy as np
 from aesml_runtime.explain.schema import Record, Verdict
 from aesml_runtime.reports.wording import STANDINGS, standing
 from aesml_runtime.tensors import Tensors
+from aesml_runtime.works.cells import number
 from aesml_runtime.works.work import Work
 
 LISTED = 1000
@@ -28,8 +29,14 @@ class Entry(NamedTuple):
     record: Record
 
 
+def amount(work: Work, column: str) -> float:
+    return number((work.cells or {}).get(column))
+
+
 class Tally:
-    def __init__(self) -> None:
+    def __init__(self, summed: Collection[str] = ()) -> None:
+        self.spent = dict.fromkeys(summed, 0.0)
+        """The sum of each of these columns over the shortlist."""
         self.counts = Counter(dict.fromkeys(("works", "selected", *get_args(Verdict)), 0))
         self.alternatives: Counter[tuple[str, str]] = Counter()
         """By aggregation rule and verdict, or `changed` for those that differ from the declared."""
@@ -55,6 +62,8 @@ class Tally:
                     )
             self.counts[record["verdict"]] += 1
             self.counts["selected"] += record["selected"]
+            for column in self.spent if record["selected"] else ():
+                self.spent[column] += amount(tensors.works[index], column)
             keys.append((ORDER[standing(record)], -score, self.counts["works"] + index))
 
         first = heapq.nsmallest(LISTED, range(len(keys)), key=keys.__getitem__)

@@ -47,7 +47,7 @@ def signed(value: float | None, digits: int = 2) -> str:
 
 def exact(value: Any) -> str:
     """A number from a spec, about as it was written."""
-    return f"{float(value):z,.10g}".replace("-", "−")
+    return MISSING if math.isnan(float(value)) else f"{float(value):z,.10g}".replace("-", "−")
 
 
 def percent(share: float | None) -> str:
@@ -83,6 +83,14 @@ def remark(record: Any) -> str:
     if record["verdict"] != "accept" and ruled:
         return ruled[0]
     remarks = [] if record["selected"] or not record["selection"] else [LEFT_OUT[record["selection"]]]
+    if (
+        record["selection"] == "quota"
+        and (placing := record["explanation"]["selection"])
+        and placing["quota"]
+    ):
+        remarks = [f"Left out by the quota `{placing['quota']}`."]
+    if record["judgment"] and (recused := record["judgment"]["recused"]):
+        remarks.append(f"{listed(recused)} stood aside.")
     return " ".join(remarks + [text for flag, text in REMARKS.items() if flag in record["flags"]])
 
 
