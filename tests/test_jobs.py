@@ -32,6 +32,7 @@ def test_the_registrar_keeps_the_budget_and_records_overrides():
 def test_the_prize_is_read_blind_and_every_entrant_gets_a_letter():
     folder = done("prize")
     shown = "".join(file.read_text(encoding="utf-8") for file in (folder / "results").rglob("*.*"))
+    shown += (folder / "decisions.sqlite").read_bytes().decode("latin-1")
     verdicts = {r["id"]: r["verdict"] for r in json_lines((folder / "results/results.jsonl").read_text())}
     entrants = read_table(folder / "unblinded/entrants.csv")
     assert [row["email"] for row in entrants] == [row["Email"] for row in read_table(folder / "entries.csv")]
