@@ -9,7 +9,7 @@ import click
 from aesml_grammar.errors import AesmlError
 
 COMMANDS = (
-    "init", "lint", "fmt", "diff", "test", "compile", "run", "evaluate",
+    "init", "lint", "fmt", "diff", "test", "compile", "run", "unblind", "evaluate",
     "compare", "validate", "audit", "schema", "lsp",
 )  # fmt: skip
 
@@ -34,7 +34,7 @@ class Commands(click.Group):
         except OSError as error:
             cause = f"`{error.filename}`: {error.strerror}" if error.filename else error.strerror or error
             click.echo(f"error: {cause}", err=True)
-        ctx.exit(1)
+        raise click.exceptions.Exit(1)
 
 
 class Messages(logging.Handler):
