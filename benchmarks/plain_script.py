@@ -1,4 +1,4 @@
-"""What a competent user would write to measure one new work. Its arguments are MODEL, CORPUS and WORK.
+"""What a competent user would write to measure new works. Its arguments are MODEL, CORPUS and WORK...
 
 CORPUS holds a basis that was fitted earlier. There are no standard errors, rules, log or report.
 """
@@ -12,26 +12,30 @@ import numpy as np
 from benchmarks.plain_features import Corpus, features
 
 
-def text_cloud(model, path):
+def text_clouds(model, paths):
     from sentence_transformers import SentenceTransformer
 
-    paragraphs = [" ".join(part.split()) for part in path.read_text("utf-8").split("\n\n") if part.strip()]
-    return SentenceTransformer(model, device="cpu").encode(paragraphs)
+    encoder = SentenceTransformer(model, device="cpu")
+    for path in paths:
+        parts = path.read_text("utf-8").split("\n\n")
+        yield encoder.encode([" ".join(part.split()) for part in parts if part.strip()])
 
 
-def image_cloud(model, path):
+def image_clouds(model, paths):
     import torch
     from PIL import Image
     from transformers import AutoImageProcessor, AutoModel
 
-    inputs = AutoImageProcessor.from_pretrained(model)(
-        images=Image.open(path).convert("RGB"), return_tensors="pt"
-    )
-    with torch.inference_mode():
-        return AutoModel.from_pretrained(model)(**inputs).last_hidden_state[0, 1:].numpy()
+    processor, network = AutoImageProcessor.from_pretrained(model), AutoModel.from_pretrained(model)
+    for start in range(0, len(paths), 8):
+        pictures = [Image.open(path).convert("RGB") for path in paths[start : start + 8]]
+        with torch.inference_mode():
+            yield from (
+                network(**processor(images=pictures, return_tensors="pt")).last_hidden_state[:, 1:].numpy()
+            )
 
 
 if __name__ == "__main__":
-    model, corpus, work = sys.argv[1], Corpus(**np.load(sys.argv[2])), Path(sys.argv[3])
-    cloud = (text_cloud if work.suffix == ".txt" else image_cloud)(model, work)
-    print(json.dumps({name: float(value) for name, value in features(cloud, corpus).items()}))
+    model, corpus, works = sys.argv[1], Corpus(**np.load(sys.argv[2])), list(map(Path, sys.argv[3:]))
+    for cloud in (text_clouds if works[0].suffix == ".txt" else image_clouds)(model, works):
+        print(json.dumps({name: float(value) for name, value in features(cloud, corpus).items()}))

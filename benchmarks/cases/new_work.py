@@ -3,19 +3,12 @@
 We encode all of the manuscript, and the script what fits of each paragraph. Neither uses the network.
 """
 
-import os
-import subprocess
-import sys
 from functools import partial
-from pathlib import Path
 
-import numpy as np
-
-import erisml_aes
 from aesml_runtime.works.text import read_prose
-from benchmarks import plain_features
 from benchmarks.bench import Figure, timed
-from benchmarks.encoding import DINO_SMALL, MINILM, works, write_spec
+from benchmarks.encoding import DINO_SMALL, MINILM
+from benchmarks.processes import compiled, plain_script, python
 
 
 def run(bench):
@@ -32,19 +25,11 @@ def run(bench):
 
 
 def compare(modality, model, corpus, work, name):
-    evaluator = erisml_aes.compile(write_spec(modality, model, files=corpus), output=modality, device="cpu")
-    clouds = [cloud.units for cloud in evaluator.encoder.clouds(works(corpus))]
-    np.savez("corpus.npz", **plain_features.fit(clouds)._asdict())
-    script = ["benchmarks.plain_script", model, "corpus.npz", work]
-    baseline, _ = timed(partial(python, *script))
+    build = compiled(modality, model, corpus)
+    baseline = plain_script(model, [work])
     ours, _ = timed(
-        partial(python, "erisml_aes", "run", modality, work, "-o", f"{modality}-results", "--device", "cpu")
+        partial(
+            python, "-m", "erisml_aes", "run", modality, work, "-o", f"{modality}-results", "--device", "cpu"
+        )
     )
-    return Figure(name, ours, baseline=baseline, target=3, note=f"{model}, {evaluator.build.pin.path}")
-
-
-def python(*arguments):
-    environment = os.environ | {"HF_HUB_OFFLINE": "1", "PYTHONPATH": str(Path(__file__).parents[2])}
-    done = subprocess.run([sys.executable, "-m", *arguments], env=environment, capture_output=True, text=True)
-    if done.returncode:
-        raise RuntimeError(done.stderr)
+    return Figure(name, ours, baseline=baseline, target=3, note=f"{model}, {build.pin.path}")

@@ -13,7 +13,6 @@ import sys
 import threading
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
 
@@ -22,6 +21,7 @@ import numpy as np
 import erisml_aes
 from aesml_runtime.build import Build
 from benchmarks.bench import Bench, Figure, Skip
+from benchmarks.processes import server
 from tests.support import catalogue, cloud, write_spec
 
 SHAPE = {"units": 45, "dimensions": 71}
@@ -192,22 +192,6 @@ async def send(port: int, requests: list[bytes], clients: int) -> tuple[list[flo
 
 def bare(build: Build, works: int):
     return server("-c", BARE, works, len(build.manifold.layout.features), SHAPE["dimensions"])
-
-
-@contextmanager
-def server(*arguments: object) -> Iterator[tuple[int, int]]:
-    with subprocess.Popen(
-        [sys.executable, *map(str, arguments)], stderr=subprocess.PIPE, text=True
-    ) as process:
-        try:
-            said = ""
-            while not (port := re.search(r"http://127\.0\.0\.1:(\d+)", said)):
-                said += (line := process.stderr.readline())
-                assert line, said
-            yield int(port[1]), process.pid
-        finally:
-            process.terminate()
-            process.stderr.read()
 
 
 def memory(pid: int, field: str) -> float:

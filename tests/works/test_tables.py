@@ -88,25 +88,11 @@ def test_any_few_names_in_windows_1252(tmp_path):
         assert artists(tmp_path, some, "cp1252") == some
 
 
-@pytest.mark.parametrize(
-    ("encoding", "names"),
-    [
-        ("cp1250", "Stanisław Wyspiański,Józef Chełmoński,Olga Boznańska,Tamara Łempicka"),
-        ("cp1250", "Antonín Dvořák,Josef Čapek,Jiří Kolář,František Kupka,Božena Němcová"),
-        ("cp1254", "Şeker Ahmet Paşa,İbrahim Çallı,Bedri Rahmi Eyüboğlu,Burhan Doğançay"),
-        ("cp1253", "Νικόλαος Γύζης,Νικηφόρος Λύτρας,Γιάννης Τσαρούχης"),
-        ("cp1257", "Mikalojus Čiurlionis,Antanas Žmuidzinavičius,Kazys Šimonis,Jānis Rozentāls,Kalniņš"),
-        ("cp1251", "Илья Репин,Иван Шишкин,Валентин Серов"),
-    ],
-)
-def test_names_in_other_code_pages(encoding, names, tmp_path):
-    names = [*names.split(","), *["Mary Cassatt"] * 50]
-    assert artists(tmp_path, names, encoding) == names
-
-
-def test_too_few_names_to_tell_the_code_page_are_refused(tmp_path):
-    with pytest.raises(AesmlError, match=r"(?s)row 3, column `artist` may be misread.*UTF-8"):
-        artists(tmp_path, ["Mary Cassatt", "Józef Chełmoński"], "cp1250")
+def test_another_alphabets_code_page_is_refused(tmp_path):
+    names = ["Илья Репин", "Иван Шишкин", "Валентин Серов"]
+    assert artists(tmp_path, names, "utf-8") == names
+    with pytest.raises(AesmlError, match="CSV UTF-8"):
+        artists(tmp_path, names, "cp1251")
 
 
 def test_a_cell_merged_down_several_rows_belongs_to_each(tmp_path):

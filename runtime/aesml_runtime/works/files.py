@@ -14,6 +14,8 @@ MAX_FILE_BYTES = 8192 * MB
 MAX_EXPANDED_BYTES = 128 * MB
 """Of the parts of an archive that are read. Its pictures are not."""
 _UTF_8_QUOTES = re.compile(rb"\xe2\x80[\x93-\x9d]")
+_OF_TABLES = ("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "cp1252")
+"""Telling code pages apart takes running text. In a table of names, `Cézanne` would be read as Hebrew."""
 
 
 @contextmanager
@@ -56,19 +58,22 @@ class Archive(zipfile.ZipFile):
             return stream.read(entry.file_size)  # a bare read() would inflate past a false size
 
 
-def decode(data: bytes, sample: bytes | None = None) -> str:
-    """Bytes as text, with any BOM removed. The encoding is told from `sample`, or else from all of them."""
+def decode(data: bytes, is_prose: bool = True) -> str:
+    """Bytes as text, with any BOM removed."""
     import chardet
 
     encoding = chardet.detect(
-        sample or data,
+        data,
         max_bytes=len(data) or 1,  # by default only the start, which may all be ASCII
         encoding_era=chardet.EncodingEra.MODERN_WEB,
         prefer_superset=True,
+        include_encodings=None if is_prose else _OF_TABLES,
     )["encoding"]
     if encoding is None:
         raise Unreadable("the file is not text, whatever its name says")
     text = data.decode(encoding).removeprefix("\ufeff")
     if encoding.lower().startswith(("windows-125", "iso")) and _UTF_8_QUOTES.search(data):
         raise Unreadable("the file mixes UTF-8 with another encoding", "save it again as UTF-8")
+    if not is_prose and encoding.endswith("1252") and re.search(rb"[\xa1-\xff]{4}", data):
+        raise Unreadable("it is in a code page other than Windows-1252", "save it as `CSV UTF-8` or XLSX")
     return text

@@ -12,9 +12,8 @@ from pathlib import Path
 from typing import Any
 
 from aesml_grammar.errors import AesmlError
-from aesml_runtime.works import codepages
 from aesml_runtime.works.cells import column_name, spell
-from aesml_runtime.works.files import MB, reading
+from aesml_runtime.works.files import MB, decode, reading
 from aesml_runtime.works.work import Unreadable
 
 MAX_BYTES = 1024 * MB
@@ -129,31 +128,14 @@ def _check_extent(path: Path) -> None:
 
 
 def _delimited(path: Path, known: Collection[str]) -> Sheet:
-    text, doubted = codepages.read(path.read_bytes())
-    text = text.rstrip("\x1a\0")
+    text = decode(path.read_bytes(), is_prose=False).rstrip("\x1a\0")
 
     def fit(separator: str) -> tuple[int, int]:
         head = csv.reader(io.StringIO(text[:100_000], newline=""), delimiter=separator, skipinitialspace=True)
         return _header(list(islice(head, _HEADER_WITHIN)), known)[1]
 
     separator = max(",;\t|", key=fit)
-    sheet = _gather(_records(text, separator), known, separator)
-    if doubted:
-        raise Unreadable(
-            f"{_holder(sheet, doubted)} may be misread, since the file does not say which code page it is in",
-            "save it as `CSV UTF-8` or XLSX",
-        )
-    return sheet
-
-
-def _holder(sheet: Sheet, word: str) -> str:
-    """The first cell with this word, which is not quoted: the column may be private."""
-    word = re.split(r'["|]', word)[0]
-    for place, header in enumerate(sheet.headers):
-        for line, cell in zip(sheet.lines, sheet.column(place), strict=True):
-            if word in cell:
-                return f"row {line}, column `{header}`"
-    return "the header"
+    return _gather(_records(text, separator), known, separator)
 
 
 def _records(text: str, separator: str) -> Iterator[tuple[int, list[str]]]:
