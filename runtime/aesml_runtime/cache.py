@@ -28,9 +28,11 @@ def atomic(path: Path) -> Iterator[Path]:
     draft = path.with_name(f".{uuid.uuid4().hex}{path.suffix}")
     try:
         yield draft
-        if draft.is_dir() and path.is_dir():
-            return  # another process has made the same entry
-        draft.replace(path)
+        try:
+            draft.replace(path)
+        except OSError:
+            if not (draft.is_dir() and path.is_dir()):  # or another process has made the same entry
+                raise
     finally:
         if draft.is_dir():
             shutil.rmtree(draft)
@@ -86,6 +88,8 @@ def _connect(path: Path) -> sqlite3.Connection:
 
 
 def _discard(path: Path, error: sqlite3.DatabaseError) -> None:
+    if error.sqlite_errorcode == sqlite3.SQLITE_READONLY_DBMOVED:
+        return  # the cache was deleted while it was open, and the next use starts a new one
     if error.sqlite_errorcode not in (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB):
         raise OSError(f"cannot use the cache `{path}`: {error}") from error
     log.warning("the cache `%s` was damaged and will be filled again", path)
