@@ -5,7 +5,8 @@ from __future__ import annotations
 import shutil
 import tempfile
 import zipfile
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -119,11 +120,8 @@ class Build:
             raise AesmlError(f"`{folder}` is not a build", "make one with `erisml-aes compile SPEC`")
         if isinstance(manifest["build_format"], int) and manifest["build_format"] > FORMAT:
             raise AesmlError(f"`{folder}` was built by a later release", "upgrade erisml-aes")
-        try:
+        with _reporting_damage(folder):
             return _read(folder.absolute(), manifest)
-        except (KeyError, ValueError, EOFError, FileNotFoundError, zipfile.BadZipFile) as error:
-            cause = str(error).partition("\n")[0]
-            raise AesmlError(f"the build `{folder}` is damaged ({cause})", "compile it again") from None
 
 
 class CorpusWorks(Sequence[Work]):
@@ -161,6 +159,15 @@ def _manifest(folder: Path) -> dict[str, Any] | None:
     return manifest if isinstance(manifest, dict) and "build_format" in manifest else None
 
 
+@contextmanager
+def _reporting_damage(folder: Path) -> Iterator[None]:
+    try:
+        yield
+    except (KeyError, ValueError, EOFError, FileNotFoundError, zipfile.BadZipFile) as error:
+        cause = str(error).partition("\n")[0]
+        raise AesmlError(f"the build `{folder}` is damaged ({cause})", "compile it again") from None
+
+
 def _read(folder: Path, manifest: dict[str, Any]) -> Build:
     if manifest["build_format"] != FORMAT:
         raise ValueError("its compile was interrupted")
@@ -170,6 +177,14 @@ def _read(folder: Path, manifest: dict[str, Any]) -> Build:
     manifold = Manifold.load(folder / "manifold")
     if manifold.layout.manifold != manifest["provenance"]["manifold"]:
         raise ValueError("its manifold belongs to another build")
+
+    def previews() -> dict[str, Preview]:
+        with _reporting_damage(folder):
+            return {id: unpacked(data) for id, data in _json(folder / "previews.json").items()}
+
+    def passages() -> Passages:
+        with _reporting_damage(folder):
+            return _json(folder / "passages.json")
 
     return Build(
         target=manifest["target"],
@@ -183,8 +198,8 @@ def _read(folder: Path, manifest: dict[str, Any]) -> Build:
         reception=Reception.load(folder / "reception.npz"),
         templates=manifest["templates"],
         provenance=manifest["provenance"],
-        find_previews=lambda: {id: unpacked(data) for id, data in _json(folder / "previews.json").items()},
-        find_passages=lambda: _json(folder / "passages.json"),
+        find_previews=previews,
+        find_passages=passages,
     )
 
 

@@ -123,6 +123,11 @@ def _templates(loaded: Loaded) -> dict[str, str]:
 
             try:
                 templates[setting] = (loaded.base / name).read_text(encoding="utf-8-sig")
+            except OSError as error:
+                raise AesmlError(
+                    f"the {setting} `{name}` cannot be read: {error.strerror}",
+                    f"`{setting}` is a path from the spec's folder",
+                ) from None
             except UnicodeDecodeError:
                 raise AesmlError(f"the {setting} `{name}` is not UTF-8 text", "save it as UTF-8") from None
             check(templates[setting], name, setting)

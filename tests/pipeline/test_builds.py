@@ -69,6 +69,20 @@ def test_a_damaged_build_is_refused(world, tmp_path, name, change, message):
         erisml_aes.load("out")
 
 
+@pytest.mark.parametrize("part", ["previews", "passages"])
+def test_damage_to_what_only_pages_read_is_named_too(world, tmp_path, part):
+    erisml_aes.compile(world.spec, output="out")
+    (tmp_path / "out" / f"{part}.json").write_text("{")
+    with pytest.raises(erisml_aes.AesmlError, match="damaged"):
+        getattr(erisml_aes.load("out").build, part)
+
+
+def test_a_missing_template_is_named_with_its_setting(world):
+    write_spec(world.spec, audit='letter: "absent.md.j2";')
+    with pytest.raises(erisml_aes.AesmlError, match=r"the letter `absent\.md\.j2` cannot be read"):
+        erisml_aes.compile(world.spec)
+
+
 def test_editing_a_weight_fits_nothing(world, monkeypatch):
     before = erisml_aes.compile(world.spec)
     monkeypatch.setattr("aesml_runtime.discover.discovery.fit", None)
