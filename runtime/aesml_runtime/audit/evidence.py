@@ -5,6 +5,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from aesml_runtime.mediate.limits import reach
+from aesml_runtime.proportions import wilson
+
 ALPHA = 0.01
 NORMAL = 2.326
 """The normal quantile for a one-sided `ALPHA`."""
@@ -25,10 +28,7 @@ def share(hits: int, count: int) -> Estimate:
     """With Wilson's bounds, each one-sided at `ALPHA`."""
     if not count:
         return Estimate(math.nan, 0.0, 1.0, 0)
-    value, pseudo = hits / count, NORMAL**2 / count
-    middle = (value + pseudo / 2) / (1 + pseudo)
-    half = math.sqrt(pseudo * value * (1 - value) + pseudo**2 / 4) / (1 + pseudo)
-    return Estimate(value, max(middle - half, 0.0), min(middle + half, 1.0), count)
+    return Estimate(hits / count, *wilson(hits / count, count, NORMAL), count)
 
 
 def diversity(centroids: np.ndarray, spread: float) -> Estimate:
@@ -36,10 +36,8 @@ def diversity(centroids: np.ndarray, spread: float) -> Estimate:
     Of many picks, an evenly spaced sample is measured."""
     points = centroids[:: math.ceil(len(centroids) / MEASURED_PICKS)].astype(float)
     points -= points.mean(axis=0)
-    count, squares = len(points), np.einsum("ij,ij->i", points, points)
-    distances = np.sqrt(np.maximum(squares[:, None] + squares - 2 * points @ points.T, 0))
-    np.fill_diagonal(distances, 0)
-    means = distances.sum(axis=1) / (count - 1) / spread
+    count = len(points)
+    means = reach(points, points) / (count - 1) / spread
     value = float(means.mean())
     if count < 5:
         return Estimate(value, 0.0, math.inf, len(centroids))

@@ -7,6 +7,7 @@ import numpy as np
 
 from aesml_compiler.ir import Spec
 from aesml_runtime.conditions import Cells, unknown
+from aesml_runtime.proportions import wilson
 from aesml_runtime.works.work import Work
 
 Z = 1.959964
@@ -23,7 +24,8 @@ def parity(spec: Spec, works: Sequence[Work], verdicts: Sequence[str] | np.ndarr
         groups: list[dict[str, Any]] = []
         for name, inside in _groups(cells, column, verdicts != "decline"):
             count, accepted = len(inside), int((verdicts[inside] == "accept").sum())
-            rate, interval = accepted / count, _wilson(accepted, count)
+            rate = accepted / count
+            interval = list(wilson(rate, count, Z))
             groups.append(
                 {"group": name, "works": count, "accepted": accepted, "rate": rate, "interval": interval}
             )
@@ -79,12 +81,6 @@ def _compared(column: str, groups: list[dict[str, Any]], limit: float) -> dict[s
         text += " With so few works, chance could explain it."
     compared = {"ratio": ratio, "interval": interval, "lowest": low["group"], "highest": high["group"]}
     return compared | {"breach": breach, "text": text}
-
-
-def _wilson(accepted: int, count: int) -> list[float]:
-    centre = (accepted + Z**2 / 2) / (count + Z**2)
-    half = Z * (accepted * (count - accepted) / count + Z**2 / 4) ** 0.5 / (count + Z**2)
-    return [centre - half if accepted else 0.0, min(centre + half, 1.0)]
 
 
 def _ratio_interval(over: dict[str, Any], under: dict[str, Any]) -> list[float]:

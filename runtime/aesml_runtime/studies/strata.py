@@ -6,6 +6,7 @@ import numpy as np
 from scipy import stats
 
 from aesml_runtime.discover.manifold import Manifold
+from aesml_runtime.proportions import wilson
 from aesml_runtime.studies.correlation import LEVEL, Sample
 
 BINS, FEWEST_IN_BIN = 10, 20
@@ -48,9 +49,7 @@ def proportion(right: np.ndarray, groups: np.ndarray) -> dict[str, Any]:
     if count > 1 and 0 < share < 1:
         variance = np.square(np.bincount(sample.groups, right - share)).sum() * count / (count - 1)
         worth = len(right) / max(1, variance / (len(right) * share * (1 - share)))
-    pull = stats.norm.isf(LEVEL / 2) ** 2 / worth
-    centre, reach = share + pull / 2, np.sqrt(pull * share * (1 - share) + pull**2 / 4)
-    low, high = np.clip([(centre - reach) / (1 + pull), (centre + reach) / (1 + pull)], 0, 1).tolist()
+    low, high = wilson(share, float(worth), float(stats.norm.isf(LEVEL / 2)))
     return {"n": len(right), "groups": count, "share": share, "low": low, "high": high}
 
 
