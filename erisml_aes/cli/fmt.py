@@ -2,7 +2,6 @@
 
 import os
 import shutil
-import tempfile
 from pathlib import Path
 
 import click
@@ -41,10 +40,11 @@ def command(specs: tuple[Path, ...], check: bool) -> None:
 
 def _replace(path: Path, data: bytes) -> None:
     """A full disk or an interrupt leaves the spec as it was."""
+    from aesml_runtime.cache import atomic
+
     if not os.access(path, os.W_OK):
         raise PermissionError(13, "Permission denied", str(path))
-    with tempfile.TemporaryDirectory(dir=path.parent, prefix=".") as folder:
-        draft = Path(folder, path.name)
+    with atomic(path) as draft:
+        draft.touch(0o600)
         draft.write_bytes(data)
         shutil.copymode(path, draft)
-        draft.replace(path)
