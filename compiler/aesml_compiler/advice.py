@@ -20,12 +20,17 @@ def near(word: str, known: Iterable[str]) -> str | None:
 
 
 def listed(names: Collection[str], conjunction: str = "or") -> str:
+    """A user's names in backticks, and no more of them than can be read."""
     quoted = [f"`{name}`" for name in names]
     if len(quoted) > LISTED:
         quoted[LISTED - 1 :] = [f"{len(quoted) - LISTED + 1} more"]
     return joined(quoted, conjunction)
 
 
-def joined(items: Iterable[str], conjunction: str = "and") -> str:
-    texts = list(items)
+def counted(count: int, one: str, many: str | None = None) -> str:
+    return f"{count:,} {one if count == 1 else many or one + 's'}"
+
+
+def joined(items: Iterable[object], conjunction: str = "and") -> str:
+    texts = list(map(str, items))
     return f"{', '.join(texts[:-1])} {conjunction} {texts[-1]}" if len(texts) > 1 else "".join(texts)

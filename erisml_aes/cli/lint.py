@@ -5,6 +5,7 @@ from pathlib import Path
 
 import click
 
+from aesml_compiler.advice import counted, joined
 from aesml_compiler.lint import lint
 from aesml_compiler.lint.formats import FORMATS
 
@@ -20,7 +21,7 @@ def command(specs: tuple[Path, ...], form: str, strict: bool) -> None:
         click.echo(report)
     counts = Counter(diagnostic.severity for diagnostic in found)
     if form == "text" and found:
-        tally = (f"{count} {severity}{'s' * (count > 1)}" for severity, count in sorted(counts.items()))
-        click.echo("\n" + " and ".join(tally), err=True)
+        tally = (counted(count, severity) for severity, count in sorted(counts.items()))
+        click.echo("\n" + joined(tally), err=True)
     if counts["error"] or (strict and found):
         raise click.exceptions.Exit(1)

@@ -5,6 +5,7 @@ import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from aesml_compiler.advice import counted
 from aesml_compiler.diff.result import Diff, Grade
 from aesml_compiler.proofs.relations import Relation, Witness
 
@@ -40,7 +41,7 @@ def _sections(diff: Diff) -> Iterator[Section]:
     else:
         yield Section(f"Over all possible works: {diff.relation.name}", list(_proof(diff.relation)), [])
     if trial := diff.trial:
-        among = f"of {trial.works:,} work{'' if trial.works == 1 else 's'}"
+        among = f"of {counted(trial.works, 'work')}"
         flips = [(flip.id, flip.old, flip.new, flip.why) for flip in trial.flips]
         states = ("left out", "selected")
         moves = [(move.id, states[move.old], states[move.new], move.why) for move in trial.moves]

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from functools import cached_property
 from typing import TYPE_CHECKING, NamedTuple
 
+from aesml_compiler.advice import joined
 from aesml_compiler.ir import Rule, Spec
 from aesml_compiler.proofs.subjects import Subjects
 
@@ -98,12 +99,12 @@ class _Review:
         norms = self.spec.norms
         causes = [f"`{name}`" for name in blamed.rules]
         causes += [f"the threshold of {norms.threshold:g}"] if blamed.threshold else []
-        listed = f"{', '.join(causes[:-1])} and {causes[-1]} together" if causes[1:] else "".join(causes)
+        hurdles = joined(causes) + (" together" if causes[1:] else "")
         yield Finding(
             "nothing-accepted",
             ("norms",),
             f"no work can be accepted under `{norms.name}`: "
-            + (f"none can pass {listed}" if causes else "every member is always recused"),
+            + (f"none can pass {hurdles}" if causes else "every member is always recused"),
             "relax a rule, lower `threshold`, or check the members' `weights` and `recuse`",
         )
 

@@ -3,13 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Mapping
-from difflib import get_close_matches
 from fractions import Fraction
 
 import numpy as np
 
 from aesml_compiler import ir
-from aesml_compiler.advice import listed
+from aesml_compiler.advice import listed, near
 from aesml_compiler.features import BLENDS, JUDGMENT_FLAGS, blend, heaviest_channel
 from aesml_compiler.ir import Expression, Spec, names
 from aesml_compiler.vocabulary import MEASURES
@@ -74,8 +73,8 @@ class Policy:
         elif key.startswith("own."):
             advice = "`own` is the work's own stratum, and this corpus has no strata: see `strata`"
         else:
-            near = get_close_matches(key, [*self.layout.features, *BLENDS], 1)
-            advice = f"did you mean `{near[0]}`?" if near else "use a feature, a channel or a named axis"
+            meant = near(key, [*self.layout.features, *BLENDS])
+            advice = f"did you mean `{meant}`?" if meant else "use a feature, a channel or a named axis"
         raise AesmlError(f"`{key}` is not measured for this corpus", advice)
 
     def signs(self, covectors: np.ndarray) -> np.ndarray:

@@ -7,12 +7,13 @@ from typing import Any, Literal
 import numpy as np
 from markupsafe import Markup, escape
 
+from aesml_compiler.advice import joined
 from aesml_compiler.features import BLENDS, channel_of, words
 from aesml_runtime.explain.schema import Feature, Judgment, Record
 from aesml_runtime.mediate.policy import Policy
 from aesml_runtime.reports import plots
 from aesml_runtime.reports.svg import Scale, captions, extent, tag
-from aesml_runtime.reports.wording import listed, number, sentence, signed
+from aesml_runtime.reports.wording import number, sentence, signed
 
 NORMAL = NormalDist()
 MARKED = 0.25
@@ -99,10 +100,10 @@ def parity(column: dict[str, Any]) -> Markup:
 def pairs(agreement: dict[str, Any]) -> Markup:
     def row(pair: dict[str, Any]) -> plots.Bar:
         opposed = (
-            tag("span", f" opposed on {listed(pair['opposed'])}", class_="note") if pair["opposed"] else ""
+            tag("span", f" opposed on {joined(pair['opposed'])}", class_="note") if pair["opposed"] else ""
         )
         return plots.Bar(
-            escape(listed(pair["members"])) + opposed, pair["agreement"], signed(pair["agreement"])
+            escape(joined(pair["members"])) + opposed, pair["agreement"], signed(pair["agreement"])
         )
 
     rows = [row(pair) for pair in sorted(agreement["pairs"], key=lambda pair: -pair["agreement"])]

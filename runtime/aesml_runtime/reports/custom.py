@@ -1,6 +1,5 @@
 """The institution's own templates, run in Jinja's sandbox."""
 
-import difflib
 import traceback
 from collections.abc import Mapping
 from pathlib import Path, PurePosixPath
@@ -10,6 +9,7 @@ import jinja2
 from jinja2 import meta
 from jinja2.sandbox import ImmutableSandboxedEnvironment
 
+from aesml_compiler.advice import listed, near
 from aesml_grammar.errors import AesmlError
 from aesml_runtime.reports.escaping import ESCAPES, finalizer
 from aesml_runtime.reports.wording import FILTERS
@@ -72,10 +72,10 @@ class Custom:
         # A name that is set in one branch of an `if` counts as undeclared too.
         assigned = {node.name for node in tree.find_all(jinja2.nodes.Name) if node.ctx == "store"}
         if unknown := sorted(self.reads - assigned - set(given)):
-            near = difflib.get_close_matches(unknown[0], given, n=1)
+            meant = near(unknown[0], given)
             raise AesmlError(
                 f"the template `{name}` reads `{unknown[0]}`, which it is not given",
-                f"did you mean `{near[0]}`?" if near else f"it may read {', '.join(f'`{n}`' for n in given)}",
+                f"did you mean `{meant}`?" if meant else f"it may read {listed(given, 'and')}",
             )
 
     def write(self, path: Path, context: Mapping[str, Any], about: str = "") -> None:

@@ -1,9 +1,10 @@
-"""Numbers, lists and verdicts as people read them."""
+"""Numbers and verdicts as people read them."""
 
 import math
 from typing import Any
 
 from aesml_compiler import features
+from aesml_compiler.advice import counted, joined
 
 MISSING = "–"
 
@@ -54,15 +55,6 @@ def percent(share: float | None) -> str:
     return MISSING if share is None or not math.isfinite(share) else f"{number(100 * share, 0)}%"
 
 
-def counted(count: int, one: str, many: str | None = None) -> str:
-    return f"{count:,} {one if count == 1 else many or one + 's'}"
-
-
-def listed(items: Any, conjunction: str = "and") -> str:
-    *others, last = [str(item) for item in items] or [""]
-    return f"{', '.join(others)} {conjunction} {last}" if others else last
-
-
 def sentence(text: str) -> str:
     """Unlike Jinja's `capitalize`, this leaves the other letters alone."""
     return text[:1].upper() + text[1:]
@@ -90,7 +82,7 @@ def remark(record: Any) -> str:
     ):
         remarks = [f"Left out by the quota `{placing['quota']}`."]
     if record["judgment"] and (recused := record["judgment"]["recused"]):
-        remarks.append(f"{listed(recused)} stood aside.")
+        remarks.append(f"{joined(recused)} stood aside.")
     return " ".join(remarks + [text for flag, text in REMARKS.items() if flag in record["flags"]])
 
 
@@ -106,7 +98,7 @@ FILTERS = {
     "exact": exact,
     "percent": percent,
     "counted": counted,
-    "listed": listed,
+    "listed": joined,
     "sentence": sentence,
     "clock": clock,
     "words": features.words,

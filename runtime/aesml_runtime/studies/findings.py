@@ -1,16 +1,19 @@
 """A validation in plain sentences, for the terminal and the page alike."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
+from functools import partial
 
+from aesml_compiler.advice import counted, listed
 from aesml_compiler.features import TARGET_FIT
-from aesml_runtime.reports.wording import counted, listed, number, percent, signed
+from aesml_runtime.reports.wording import number, percent, signed
 from aesml_runtime.studies.prediction import FEWEST_GROUPS, FEWEST_WORKS
 from aesml_runtime.studies.tables import KINDS, Data, span
 
 NOISY = 0.5
 LOOSE = 0.5
 """Where the spec sets no `envelope`, a ratio above this is remarked on."""
-_NAMED = 8
+
+_names = partial(listed, conjunction="and")
 
 
 def findings(found: Data) -> dict[str, list[str]]:
@@ -19,11 +22,6 @@ def findings(found: Data) -> dict[str, list[str]]:
         "strata": list(_strata(found["strata"])),
         "features": list(_features(found)),
     }
-
-
-def _names(names: Sequence[str]) -> str:
-    shown = [f"`{name}`" for name in names]
-    return listed(shown if len(shown) <= _NAMED + 1 else [*shown[:_NAMED], f"{len(shown) - _NAMED} others"])
 
 
 def _target(target: Data | None) -> Iterator[str]:

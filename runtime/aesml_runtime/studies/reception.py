@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import difflib
 from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import islice
@@ -10,6 +9,7 @@ from pathlib import Path
 
 import numpy as np
 
+from aesml_compiler.advice import listed, near
 from aesml_compiler.ir import Spec
 from aesml_grammar.errors import AesmlError
 from aesml_runtime.discover.manifold import Manifold
@@ -69,10 +69,11 @@ class Reception:
                 "a baseline predicts the target, and this spec has none",
                 "set `target` in the corpus block, or leave out `--baseline`",
             )
-        others = self.columns[1:]
-        others = (*difflib.get_close_matches(name, others, 1), *others)
-        listed = ", ".join(f"`{column}`" for column in dict.fromkeys(others))
-        advice = f"`--baseline` can take {listed}" if others else "the corpus has no other numeric column"
+        meant = near(name, self.columns[1:])
+        others = sorted(self.columns[1:], key=lambda column: column != meant)
+        advice = (
+            f"`--baseline` can take {listed(others)}" if others else "the corpus has no other numeric column"
+        )
         if name == self.columns[0]:
             return AesmlError(f"`{name}` is the target, so it cannot be its own baseline", advice)
         for kind in ("private", "protected"):

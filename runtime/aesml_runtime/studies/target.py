@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from aesml_compiler import ir
+from aesml_compiler.advice import listed
 from aesml_compiler.features import BUILT_IN, EXTREME, OWN
 from aesml_grammar.errors import AesmlError
 from aesml_runtime.build import Build
@@ -135,7 +136,7 @@ def _against(
     complete = np.flatnonzero(columns.all(1))
     if not len(complete):
         raise AesmlError(
-            f"no work has the target and all of {', '.join(f'`{name}`' for name in baseline)}",
+            f"no work has the target and all of {listed(baseline, 'and')}",
             "give `--baseline` fewer columns",
         )
     y, models = normal_scores(target[complete, None]), (x[complete], normal_scores(columns[complete]))

@@ -5,7 +5,8 @@ from collections.abc import Iterable, Iterator
 
 from rich.cells import cell_len
 
-from aesml_runtime.reports.wording import counted, number, percent
+from aesml_compiler.advice import counted
+from aesml_runtime.reports.wording import number, percent
 from aesml_runtime.studies import tables
 from aesml_runtime.studies.tables import Data, Table
 
