@@ -49,7 +49,7 @@ def command(
     if git:
         if len(sides) not in (1, 7, 8, 9) or on or fail_on or format != "text":
             raise click.UsageError("`--git` takes the arguments that git gives, and only `--time-limit`")
-        from erisml_aes.driver import git_diff
+        from erisml_aes.git_driver import git_diff
 
         click.echo(git_diff(sides, time_limit))
         return
