@@ -18,7 +18,6 @@ if TYPE_CHECKING:
 
 INTERACTIVE_PORT = 8000
 DECLINES_SHOWN = 10
-NO_WORKS = "name the works to judge: files, folders or catalogues"
 SERVER_OPTIONS = ("port", "host", "token", "allow_host")
 
 
@@ -47,14 +46,12 @@ def command(
     **machine: Any,
 ) -> None:
     """Run a build on files, folders or catalogues. Given a spec, compile it for batch first."""
-    if build.is_file() and not works:
-        raise click.UsageError(NO_WORKS)
+    if build.is_file():  # said before a long compile, and not after it
+        _check_batch(works)
     evaluator = options.evaluator_of(build, **machine)
     target, log = evaluator.build.target, evaluator.log_path(not no_log)
     if target == "batch":
-        _refuse(SERVER_OPTIONS, "a batch build")
-        if not works:
-            raise click.UsageError(NO_WORKS)
+        _check_batch(works)
         _batch(evaluator, works, log, output or Path("results"))
         return
 
@@ -82,6 +79,12 @@ def _refuse(names: tuple[str, ...], what: str) -> None:
     for name in names:
         if click.get_current_context().get_parameter_source(name) is ParameterSource.COMMANDLINE:
             raise click.UsageError(f"`--{name.replace('_', '-')}` does not apply to {what}")
+
+
+def _check_batch(works: tuple[str, ...]) -> None:
+    _refuse(SERVER_OPTIONS, "a batch build")
+    if not works:
+        raise click.UsageError("name the works to judge: files, folders or catalogues")
 
 
 def _batch(evaluator: Evaluator, works: tuple[str, ...], log: Path | None, output: Path) -> None:
