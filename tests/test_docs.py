@@ -1,4 +1,5 @@
-"""Every spec, command and Python example in the docs is run, on generated paintings and the real model."""
+"""The docs' examples are run, on generated paintings and the real model. Synopses, servers and long
+scripts cannot be, so what they name is looked up."""
 
 import os
 import re
@@ -7,14 +8,18 @@ import subprocess
 import sys
 from pathlib import Path
 
+import click
 import pytest
 
 from aesml_compiler.loader import load
 from aesml_grammar.parser import parse
+from benchmarks.__main__ import CASES
+from erisml_aes.cli import COMMANDS, main
 
 ROOT = Path(__file__).resolve().parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 BLOCK = re.compile(r"^```([a-z ]*)\n(.*?)^```$", re.MULTILINE | re.DOTALL)
+OPTION = re.compile(r"(?<![\w-])--?[a-z][a-z-]*")
 
 
 @pytest.fixture(scope="module")
@@ -48,6 +53,72 @@ def test_the_examples_run(page, collection, tmp_path):
             program += text
     if program:
         succeeds(sys.executable, "-c", program)
+
+
+def quoted(page):
+    """The lines of a page's plain blocks, and its spans of code."""
+    text = page.read_text(encoding="utf-8")
+    blocks = [block for kind, block in BLOCK.findall(text) if kind in ("text", "sh")]
+    return "".join(blocks).splitlines() + re.findall(r"`([^`]+)`", BLOCK.sub("", text))
+
+
+def unknown_in_command(line):
+    """What a line that follows `erisml-aes` names, and the program lacks."""
+    command, words = main, line.split()
+    while isinstance(command, click.Group) and words and words[0].isalpha() and words[0].islower():
+        name = words.pop(0)
+        if (command := command.get_command(click.Context(command), name)) is None:
+            return [name]
+    options = {name for option in command.params for name in option.opts} | {"--help"}
+    return [name for name in OPTION.findall(line) if name not in options]
+
+
+def unknown_in_script(line):
+    """Likewise for a line that follows `python`."""
+    script, *words = line.split()
+    if script == "-m":
+        script = words.pop(0).replace(".", "/") + ".py"
+    if script == "benchmarks.py":
+        script = "benchmarks/__main__.py"
+        if cases := [word for word in words if word.isalpha() and word.islower() and word not in CASES]:
+            return cases
+    if not (ROOT / script).is_file():
+        return [script]
+    source = (ROOT / script).read_text(encoding="utf-8")
+    return [name for name in OPTION.findall(" ".join(words)) if f'"{name}"' not in source]
+
+
+def unknown(line):
+    if found := re.search(r"(?:^|[\s'])erisml-aes ([^|#']*)", line):
+        return unknown_in_command(found[1])
+    if found := re.match(r"(?:\$ )?python ((?:-m |examples/)[^#]*)", line):
+        return unknown_in_script(found[1])
+    return unknown_in_command(line) if line.partition(" ")[0] in COMMANDS and OPTION.search(line) else []
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_commands_that_are_not_run_exist_with_their_options(page):
+    assert {line: unknown(line) for line in quoted(page) if unknown(line)} == {}
+
+
+@pytest.mark.parametrize(
+    ("line", "slip"),
+    [
+        ("$ echo x | erisml-aes run intake --prot 8000", "--prot"),
+        ("erisml-aes audit verfy LOG", "verfy"),
+        ("compile --lock", "--lock"),
+        ("python -m benchmarks texts", "texts"),
+        ("python examples/studies/hamlet.py DATA [--samples 64]", "--samples"),
+        ("python examples/absent.py", "examples/absent.py"),
+    ],
+)
+def test_a_slip_in_a_command_would_be_noticed(line, slip):
+    assert unknown(line) == [slip]
+
+
+def test_the_page_of_commands_lists_every_one():
+    rows = re.findall(r"^\| `([a-z]+)", (ROOT / "docs/commands.md").read_text(encoding="utf-8"), re.MULTILINE)
+    assert set(COMMANDS) <= set(rows)
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
