@@ -60,7 +60,7 @@ def page(paragraphs):
     return f"<!DOCTYPE html><html>{head}<body><nav>Home</nav><div>{body}</div><!-- no --></body></html>"
 
 
-def docx(path, paragraphs):
+def docx(path, paragraphs, spaced=True):
     import docx
 
     document = docx.Document()
@@ -68,7 +68,8 @@ def docx(path, paragraphs):
     for text in paragraphs:
         paragraph = document.add_paragraph(text[:3])
         paragraph.add_run(text[3:]).italic = True
-        document.add_paragraph()
+        if spaced:
+            document.add_paragraph()
     document.save(path)
     return path
 

@@ -36,6 +36,14 @@ FORMS = {
     "paragraph a line": lambda at: saved(at / "a.txt", "\n".join(STORY)),
     "paragraph a line, with tabs": lambda at: saved(at / "a.txt", "\t" + "\r\n\t".join(STORY)),
     "spaces on blank lines": lambda at: saved(at / "a.txt", " \n\t\n \n".join(STORY)),
+    "double-spaced": lambda at: saved(at / "a.txt", wrapped(STORY).replace("\n", "\n\n")),
+    "html, with line breaks only": lambda at: saved(at / "a.html", "<body>" + "<br>\n".join(STORY)),
+    "html, preformatted": lambda at: saved(at / "a.html", f"<pre>{wrapped(STORY)}</pre>"),
+    "docx, a paragraph to each wrapped line": lambda at: samples.docx(
+        at / "a.docx", wrapped(STORY).split("\n"), spaced=False
+    ),
+    "docx, with line breaks only": lambda at: samples.docx(at / "a.docx", ["\n".join(STORY)]),
+    "docx, pasted in wrapped": lambda at: samples.docx(at / "a.docx", [wrapped(STORY)]),
     "markdown": lambda at: saved(
         at / "a.md",
         "---\ntitle: x\n---\n"
@@ -92,6 +100,11 @@ def test_legacy_encodings(text, encoding, tmp_path):
 )
 def test_verse_keeps_its_lines(write, tmp_path):
     assert read_prose(write(tmp_path)) == "\n\n".join(STANZAS)
+
+
+def test_even_paragraphs_are_not_taken_for_double_spacing(tmp_path):
+    text = "\n\n".join(" ".join([f"{n:04}"] * 35) for n in range(30))
+    assert read_prose(saved(tmp_path / "a.txt", text)) == text
 
 
 def test_verse_inside_wrapped_prose_keeps_its_lines(tmp_path):

@@ -1,4 +1,4 @@
-"""Lines of plain text to paragraphs: undoing hard wrapping, and leaving verse as it is."""
+"""Lines of text to paragraphs: undoing hard wrapping, and leaving verse as it is."""
 
 import re
 from itertools import pairwise
@@ -25,15 +25,23 @@ def ends_sentence(line: str) -> bool:
 
 
 def paragraphs(text: str) -> list[str]:
-    """The paragraphs of a plain text. Line breaks that a writer chose stay, and those of wrapping go."""
+    """The paragraphs of a text. Line breaks that a writer chose stay, and those of wrapping go."""
     stripped = "\n".join(line.rstrip() for line in text.split("\n"))
-    blocks = [block.split("\n") for block in re.split(r"\n{2,}", stripped.strip("\n")) if block]
+    blocks = _blocks(stripped)
+    if sum(map(len, blocks)) < 1.05 * len(blocks):  # each line stands alone, as when double-spaced
+        closed_up = _blocks(stripped.replace("\n\n", "\n"))
+        if 0 < (_wrap_width(closed_up) or 0) <= LONGEST_VERSE:
+            blocks = closed_up
     width = _wrap_width(blocks)
     if width is None:
         return [part for block in blocks for part in (block if _is_prose(block) else ["\n".join(block)])]
     if len(blocks) == 1 or sum(map(len, blocks)) > 50 * len(blocks):
         return [part for block in blocks for part in _part_by_shape(block, width)]
     return [_unwrap(block, width) for block in blocks]
+
+
+def _blocks(text: str) -> list[list[str]]:
+    return [block.split("\n") for block in re.split(r"\n{2,}", text.strip("\n")) if block]
 
 
 def _width(line: str) -> int:

@@ -40,9 +40,9 @@ def read_prose(path: Path) -> str:
         if path.suffix.lower() in OTHER_FORMATS:
             raise Unreadable(f"`{path.suffix.lower()}` files cannot be read", "save it as DOCX, PDF or text")
         if kind in _DOCUMENTS:
-            text = _book("\n\n".join(_DOCUMENTS[kind](path)))
+            text = "\n\n".join(_DOCUMENTS[kind](path))
         elif kind == "HTML":
-            text = _book("\n\n".join(markup.html(decode(path.read_bytes()))))
+            text = "\n\n".join(markup.html(decode(path.read_bytes())))
         else:
             text = decode(path.read_bytes())
             if kind == "Markdown":
@@ -51,7 +51,8 @@ def read_prose(path: Path) -> str:
                 raise Unreadable(
                     f"the file is {'PDF' if found[1] else 'RTF' if found[2] else 'HTML'}, not text"
                 )
-            text = "\n\n".join(lines.paragraphs(_book(text)))
+        # Documents too: writers part paragraphs with line breaks, and paste in text that is already wrapped.
+        text = "\n\n".join(lines.paragraphs(_book(text)))
         tidy = "\n".join(" ".join(line.split()) for line in text.split("\n"))
         prose = re.sub(r"\n{3,}", "\n\n", tidy).strip()
     if not prose:
