@@ -5,6 +5,7 @@ import resource
 import signal
 import socket
 import sqlite3
+import subprocess
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from pathlib import Path
@@ -65,6 +66,7 @@ def test_an_unreadable_upload_is_declined_and_a_malformed_request_refused(client
         {"json": {"embedding": [[1], [1, 2]]}},
         {"files": {"id": (None, "a")}},
         {"files": {"file": b"x"}, "data": {"columns": "[]"}},
+        {"files": {"file": b"x"}, "data": {"artist": ["Hokusai", ""]}},
         {"files": {"file": b"x", "other": b"y"}},
         {"content": b"x", "headers": {"Content-Type": "multipart/form-data; boundary=b"}},
     ):
@@ -159,6 +161,23 @@ def test_sigterm_finishes_the_work_in_flight(station):
             answer = connection.makefile("rb").read()
         assert client.process.wait() == 0 and not client.process.stderr.read()
     assert [entry["record"] for entry in entries(LOG)] == [json.loads(re.split(b"\r\n\r\n", answer)[1])]
+
+
+@pytest.mark.parametrize("nohup", [False, True])
+def test_closing_the_terminal_removes_the_uploads_but_nohup_holds(nohup, station, tmp_path):
+    (scratch := tmp_path / "scratch").mkdir()
+    before = signal.signal(signal.SIGHUP, signal.SIG_IGN if nohup else signal.SIG_DFL)
+    try:
+        with server(station.build, env=os.environ | {"TMPDIR": str(scratch)}) as client:
+            assert client.get("/healthz").is_success and list(scratch.iterdir())
+            client.process.send_signal(signal.SIGHUP)
+            if nohup:
+                with pytest.raises(subprocess.TimeoutExpired):
+                    client.process.wait(1)
+            else:
+                assert client.process.wait() == 0 and not list(scratch.iterdir())
+    finally:
+        signal.signal(signal.SIGHUP, before)
 
 
 def test_a_full_disk_gives_503_until_there_is_room(station):

@@ -226,7 +226,10 @@ async def receive_work(request: Request, spec: Spec, folder: Path) -> Work:
         upload = next((value for _, value in form.multi_items() if isinstance(value, UploadFile)), None)
         if upload is None:
             raise AesmlError("the request holds no file", "send the work as the multipart field `file`")
-        row: dict[str, Any] = {name: value for name, value in form.multi_items() if isinstance(value, str)}
+        row: dict[str, Any] = {}
+        for name, value in form.multi_items():
+            if isinstance(value, str) and row.setdefault(name, value) != value:
+                raise AesmlError(f"the field `{name}` is given twice, with different values", "send it once")
         row |= _columns(row.pop("columns", "{}"))
         name = PureWindowsPath(upload.filename or "").name or "upload"
         suffix = re.search(r"(\.[A-Za-z0-9]{1,10})?\Z", name)
@@ -262,7 +265,7 @@ def _save(upload: UploadFile, path: Path) -> None:
 
 
 def serve(app: FastAPI, serving: Serving) -> None:
-    """Serve until SIGTERM or Ctrl-C, and then finish the requests in progress."""
+    """Serve until SIGTERM, SIGHUP or Ctrl-C, and then finish the requests in progress."""
     config = uvicorn.Config(
         app, log_level="warning", access_log=False, server_header=False, ws="none", proxy_headers=False
     )
@@ -271,6 +274,9 @@ def serve(app: FastAPI, serving: Serving) -> None:
         # uvicorn raises the signal again when it has finished, which would skip our callers' cleaning up.
         for stop in (signal.SIGINT, signal.SIGTERM):
             signal.signal(stop, server.handle_exit)
+        # Closing the terminal must remove the uploads too. Under `nohup` the signal stays ignored.
+        if hasattr(signal, "SIGHUP") and signal.getsignal(signal.SIGHUP) != signal.SIG_IGN:
+            signal.signal(signal.SIGHUP, server.handle_exit)
     gc.freeze()  # or each full collection would walk the whole corpus, in the middle of some request
     with _listen(serving) as listener:
         host = f"[{serving.host}]" if ":" in serving.host else serving.host
