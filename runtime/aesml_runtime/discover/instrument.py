@@ -9,7 +9,7 @@ from functools import partial
 import numpy as np
 
 from aesml_runtime.cache import Store
-from aesml_runtime.discover.clouds import SHORTEST, Batch, Reach, Scaling, batches
+from aesml_runtime.discover.clouds import SHORTEST, Batch, Reach, Scaling, batches, loops
 from aesml_runtime.discover.geometry import Geometry, set_neighbours
 from aesml_runtime.discover.tasks import chunk_size, run
 from aesml_runtime.encoders.cloud import Cloud
@@ -79,6 +79,9 @@ class Instrument:
         dimension, basis = self.geometry.frame.components.shape
         readings, causes = np.zeros(len(works), self.geometry.dtype), {}
 
+        prose = encoder.pin.kind == "model" and encoder.pin.modality == "text"
+        looped = np.zeros(len(works), bool)
+
         def usable() -> Iterator[tuple[int, Cloud]]:
             for at, cloud in enumerate(encoder.clouds(works, transformation)):
                 if isinstance(cloud, Unreadable):
@@ -88,6 +91,7 @@ class Instrument:
                 elif cloud.units.shape[1] != dimension:
                     causes[at] = f"it has {cloud.units.shape[1]} dimensions, and the corpus has {dimension}"
                 else:
+                    looped[at] = prose and loops(cloud)  # before thinning, which can hide the repeats
                     yield at, self.reach.thinned(cloud)
 
         centroids = np.zeros((len(works), dimension), np.float32)
@@ -100,4 +104,5 @@ class Instrument:
             if len(batch.keys):
                 readings[batch.keys], centroids[batch.keys] = self.geometry.measure(batch, labels[batch.keys])
         set_neighbours(readings, self.index.nearest(centroids, NEIGHBOURS))
+        readings["scaled"][looped, -1] = np.inf  # as far from every corpus work, and so `out_of_reach`
         return readings, causes
