@@ -77,7 +77,7 @@ def _survey(works: Path, spec: ir.Spec) -> Holdings:
         if not kinds & {*suffixes, ".npy"}:
             raise AesmlError(f"`{works}` holds no {modality} works", _other_template(kinds))
         return Holdings(precomputed=".npy" in kinds and not kinds & set(suffixes))
-    if works.exists() and works.suffix.lower() not in sheets.SUFFIXES:
+    if works.exists() and not catalogue.is_table(works):
         raise AesmlError(f"`{works}` is not a folder or a catalogue", "give `--works` the whole collection")
     embedded = embedding_column(works) if works.suffix.lower() in sheets.PARQUET and works.exists() else None
     table = read_table(works, {"embedding": embedded} if embedded else {})

@@ -10,9 +10,9 @@ from aesml_compiler.meaning import MEASURED_BLOCKS, aligned, definition, fit_for
 from aesml_compiler.vocabulary import MEASURES
 from aesml_grammar.errors import AesmlError
 from aesml_runtime.audit.history import redecide, runs
+from aesml_runtime.flips import Choice, flips, moves
 from aesml_runtime.mediate.members import Fitted
 from aesml_runtime.mediate.policy import Policy
-from aesml_runtime.outcomes import Choice, flips, moves
 
 INSTEAD = "give `--on` the works themselves"
 

@@ -13,9 +13,9 @@ from aesml_grammar.errors import AesmlError
 from aesml_runtime.compilation import assemble
 from aesml_runtime.encoders.options import Options
 from aesml_runtime.evaluator import Evaluator
+from aesml_runtime.flips import Choice, flips, moves
 from aesml_runtime.mediate.pool import Pool
 from aesml_runtime.mediate.selection import select_from
-from aesml_runtime.outcomes import Choice, flips, moves
 from aesml_runtime.tensors import Tensors
 from aesml_runtime.workers import connect
 from aesml_runtime.works.work import Work

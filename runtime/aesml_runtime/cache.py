@@ -91,6 +91,8 @@ def _discard(path: Path, error: sqlite3.DatabaseError) -> None:
     if error.sqlite_errorcode == sqlite3.SQLITE_READONLY_DBMOVED:
         return  # the cache was deleted while it was open, and the next use starts a new one
     if error.sqlite_errorcode not in (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB):
-        raise OSError(f"cannot use the cache `{path}`: {error}") from error
+        raise OSError(
+            f"cannot use the cache `{path}` ({error}); ERISML_AES_CACHE can name another folder"
+        ) from error
     log.warning("the cache `%s` was damaged and will be filled again", path)
     path.unlink(missing_ok=True)

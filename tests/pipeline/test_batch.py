@@ -124,3 +124,8 @@ def test_a_blind_corpus_work_is_still_not_its_own_neighbour(world):
     spec = write_spec(world.folder / "blind.aesml", extra="ethics Care { blind: true; }")
     first = erisml_aes.compile(spec).evaluate(world.corpus)[0]
     assert "in_corpus" in first["flags"] and first["evaluation"]["nearest"][0]["id"] != "corpus-000"
+
+
+def test_excels_tab_separated_text_is_a_catalogue(world):
+    pandas.DataFrame(offered(world)).to_csv("offers.txt", sep="\t", index=False, encoding="utf-16")
+    assert outcomes(world.evaluator.decide("offers.txt", log=False)) == outcomes(world.records)

@@ -32,7 +32,7 @@ def corpus_works(spec: ir.Spec, base: Path) -> list[Work]:
     """Every row or file of the corpus, before `where`. Follow with `require_files` on those that count."""
     given = spec.corpus.works
     needed = spec.corpus_columns()
-    if _is_table(base / given):
+    if is_table(base / given):
         works = _from_file(spec, base / given, needed)
     elif (base / given).is_dir() or folders.is_glob(given):
         if needed:
@@ -113,8 +113,10 @@ def suffixes_of(modality: str, unsupported: bool = False) -> Collection[str]:
     return (*FORMATS, *OTHER_FORMATS) if unsupported else FORMATS
 
 
-def _is_table(path: Path) -> bool:
-    return path.suffix.lower() in sheets.SUFFIXES and not path.is_dir()
+def is_table(path: Path, may_be_prose: bool = False) -> bool:
+    """Excel saves a tab-separated table as `.txt`."""
+    exported = path.suffix.lower() == ".txt" and path.is_file() and not may_be_prose
+    return exported or (path.suffix.lower() in sheets.SUFFIXES and not path.is_dir())
 
 
 def _from_item(spec: ir.Spec, item: Any, before: int) -> list[Work]:
@@ -138,7 +140,7 @@ def _from_item(spec: ir.Spec, item: Any, before: int) -> list[Work]:
         if not works:
             raise AesmlError(f"`{given}` holds no {spec.corpus.modality} works")
         return works
-    if _is_table(path):
+    if is_table(path, may_be_prose=".txt" in suffixes(spec)):
         return _from_file(spec, path, spec.candidate_columns())
     return [Work(folders.plain(given), folders.plain(given), path.absolute())]
 

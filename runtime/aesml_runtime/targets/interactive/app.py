@@ -22,7 +22,8 @@ from aesml_runtime.evaluator import Evaluator
 from aesml_runtime.reports.card import card
 from aesml_runtime.targets.interactive.meeting import Meeting
 from aesml_runtime.targets.interactive.views import Views
-from aesml_runtime.targets.serving import Serving, guarded_app, receive_work
+from aesml_runtime.targets.serving import Serving, guarded_app
+from aesml_runtime.targets.uploads import receive_work
 from aesml_runtime.works.work import Work
 
 SEALED = "default-src 'none'; base-uri 'none'; form-action 'none'; frame-ancestors 'none'"

@@ -20,10 +20,11 @@ from aesml_grammar.errors import AesmlError
 from aesml_runtime.audit.store import LogError
 from aesml_runtime.evaluator import Evaluator
 from aesml_runtime.explain.schema import Record
-from aesml_runtime.targets.serving import Serving, guarded_app, is_upload, receive_work, refusal
+from aesml_runtime.targets.serving import Serving, guarded_app, refusal
 from aesml_runtime.targets.streaming import metrics, rows, schemas
 from aesml_runtime.targets.streaming.intake import Intake
 from aesml_runtime.targets.streaming.recommender import Recommender
+from aesml_runtime.targets.uploads import is_upload, receive_work
 from aesml_runtime.works.work import Work
 
 JSON = "application/json"
