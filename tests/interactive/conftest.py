@@ -48,6 +48,9 @@ def visit(browser):
         address = str(client.base_url)
         contexts.append(browser.new_context(base_url=address, **device))
         page = contexts[-1].new_page()
+        # Playwright asks the browser for file choosers when the first listener comes, and does not wait for
+        # the answer. Left to `expect_file_chooser`, a key press can come first and open the real dialog.
+        page.on("filechooser", lambda chooser: None)
         page.on("pageerror", lambda error: faults.append(error))
         page.on("console", lambda line: "Content Security Policy" in line.text and faults.append(line.text))
         page.on(
