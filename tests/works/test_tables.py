@@ -88,6 +88,13 @@ def test_any_few_names_in_windows_1252(tmp_path):
         assert artists(tmp_path, some, "cp1252") == some
 
 
+def test_a_table_that_is_not_unicode_is_never_read_in_silence(tmp_path, caplog):
+    assert artists(tmp_path, ["Dvořák"], "utf-8") == ["Dvořák"] and artists(tmp_path, ["Ray"], "cp1250")
+    assert not caplog.text
+    artists(tmp_path, ["Dvořák"], "cp1250")
+    assert "Read as Windows-1252, it holds á ø; if it should not, save it as `CSV UTF-8`" in caplog.text
+
+
 def test_another_alphabets_code_page_is_refused(tmp_path):
     names = ["Илья Репин", "Иван Шишкин", "Валентин Серов"]
     assert artists(tmp_path, names, "utf-8") == names

@@ -128,7 +128,7 @@ def _check_extent(path: Path) -> None:
 
 
 def _delimited(path: Path, known: Collection[str]) -> Sheet:
-    text = decode(path.read_bytes(), is_prose=False).rstrip("\x1a\0")
+    text = decode(path.read_bytes(), table=path).rstrip("\x1a\0")
 
     def fit(separator: str) -> tuple[int, int]:
         head = csv.reader(io.StringIO(text[:100_000], newline=""), delimiter=separator, skipinitialspace=True)
