@@ -32,24 +32,26 @@ from aesml_runtime.works.catalogue import candidates, corpus_works
 from aesml_runtime.works.work import Work
 
 LENGTHS = (32, 64, 128, 256, 512, 1024, 2000)
+DRAWS = 8
+"""Excerpts of each work at each length. `path_eff` rests on two units, so one draw says little of its mean."""
 FIELDS = ("z_whole_corpus", "units", "stratum", "labelled", "inferred", "probability", *REFERRING_FLAGS)
 
 
 class Excerpts(Encoder):
     """Gives `units` consecutive units of each work, from a place chosen at random by its content."""
 
-    def __init__(self, encoder, units):
+    def __init__(self, encoder, units, draw):
         super().__init__(encoder.pin, encoder.options, encoder.base)
-        self.whole, self.units = encoder, units
+        self.whole, self.units, self.draw = encoder, units, draw
 
     @property
     def digest(self):
-        return ir.digest([self.whole.digest, self.units])
+        return ir.digest([self.whole.digest, self.units, self.draw])
 
     def clouds(self, works, transformation=None):
         for cloud in self.whole.clouds(works, transformation):
             if isinstance(cloud, Cloud):
-                random = np.random.default_rng([self.units, zlib.crc32(cloud.units[0].tobytes())])
+                random = np.random.default_rng([self.units, self.draw, zlib.crc32(cloud.units[0].tobytes())])
                 start = random.integers(max(0, len(cloud.units) - self.units) + 1)
                 cloud = part(cloud, slice(start, start + self.units))
             yield cloud
@@ -90,7 +92,7 @@ def by_length(excerpts):
     print("Excerpts of all those")
     for units, found in excerpts.items():
         z = found["z_whole_corpus"]
-        print(f"  {units:4} units, {len(z)} works: mean z {span(z.mean(0))}, spread {span(z.std(0, ddof=1))}")
+        print(f"  {len(z)} of {units:4} units: mean z {span(z.mean(0))}, spread {span(z.std(0, ddof=1))}")
     if len(excerpts) > 1:
         found = joined(excerpts.values())
         ranks = {
@@ -144,6 +146,11 @@ def junk(modality, folder):
             "brown-noise": 0.2 * brown / brown.std(),
             "rumble": np.convolve(noise, np.ones(64) / 64, "same"),
             "tone": 0.5 * np.sin(2 * np.pi * 440 * seconds),
+            "beeps": 0.5 * np.sin(2 * np.pi * 1000 * seconds) * (seconds % 1 < 0.2),
+            "clicks": 0.8 * (seconds % 0.5 < 5e-4),
+            "crackle": noise * np.where(random.random(len(noise)) < 3e-4, 0.4, 0.002),
+            "surf": 0.1 * pink / pink.std() * (1.2 + np.sin(seconds * np.pi / 2)),
+            "bursts": 0.2 * pink / pink.std() * random.random(120).repeat(4000),
         }
         for name, samples in sounds.items():
             with wave.open(str(folder / f"{name}.wav"), "wb") as file:
@@ -191,7 +198,8 @@ def main():
         whole.append(measured(place(spec, discover(spec, base, known, encoder), encoder, strangers)))
         unchecked = discover(plain, base, known, encoder)
         for units, parts in excerpts.items():
-            parts.append(measured(place(plain, unchecked, Excerpts(encoder, units), strangers)))
+            for draw in range(DRAWS):
+                parts.append(measured(place(plain, unchecked, Excerpts(encoder, units, draw), strangers)))
 
     summary("Unseen", whole[0])
     summary("Unseen and held out", joined(whole))

@@ -11,7 +11,7 @@ import orjson
 from aesml_compiler.ir import Spec, digest
 from aesml_runtime.cache import Store
 from aesml_runtime.discover.manifold import Manifold
-from aesml_runtime.works.content import READER_VERSION
+from aesml_runtime.works.content import READER_VERSION, suffix
 from aesml_runtime.works.preview import Preview, preview, title
 from aesml_runtime.works.work import Work
 
@@ -29,7 +29,7 @@ def previews(spec: Spec, manifold: Manifold, works: Sequence[Work]) -> dict[str,
     if spec.encoder.kind == "precomputed" or spec.corpus.modality == "audio":
         return {work.id: Preview(title(work)) for work in shown}
     contents = dict(zip(manifold.ids, manifold.rows["sha256"].tolist(), strict=True))
-    keys = [digest([READER_VERSION, title(work), contents[work.id].decode()]) for work in shown]
+    keys = [digest([READER_VERSION, title(work), contents[work.id].decode(), suffix(work)]) for work in shown]
     found = _store.get(keys)
     missing = {key: work for key, work in zip(keys, shown, strict=True) if key not in found}
     with ThreadPoolExecutor(4) as threads:

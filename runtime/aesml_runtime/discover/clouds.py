@@ -50,13 +50,6 @@ def part(cloud: Cloud, which: np.ndarray | slice) -> Cloud:
     return Cloud(cloud.units[which], cloud.runs[which], cloud.length, cloud.places[which])
 
 
-def loops(cloud: Cloud) -> bool:
-    """Whether a few units go round and round: of the middle 512, at most a fifth are different."""
-    middle = cloud.units[max(0, len(cloud.units) // 2 - 256) :][:512]
-    marks = np.sort(middle @ np.cos(np.arange(middle.shape[1])))  # equal units get equal marks
-    return bool(5 * (1 + (np.diff(marks) > 1e-5 * np.ptp(marks)).sum()) <= len(marks))
-
-
 @dataclass(frozen=True)
 class Reach:
     """The lengths that a corpus calibrates."""

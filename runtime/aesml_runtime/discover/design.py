@@ -15,7 +15,7 @@ from aesml_compiler import ir
 from aesml_grammar.errors import AesmlError
 from aesml_runtime.conditions import holds
 from aesml_runtime.works.cells import fold, number
-from aesml_runtime.works.content import fingerprints
+from aesml_runtime.works.content import fingerprints, suffix
 from aesml_runtime.works.work import Work
 
 FEWEST_WORKS, FEWEST_GROUPS = 12, 3
@@ -84,7 +84,7 @@ class Design:
     def identity(self) -> object:
         """JSON data that differs whenever the manifold would."""
         return {
-            "works": ir.digest([[work.id for work in self.works], self.hashes]),
+            "works": ir.digest([[work.id for work in self.works], self.hashes, [*map(suffix, self.works)]]),
             "settings": [self.basis, self.strata, self.names],
             "cells": [_hash(array) for array in (self.labels, self.groups, self.target)],
             "priors": {name: _hash(members) for name, members in self.priors.items()},

@@ -9,15 +9,17 @@ from functools import partial
 import numpy as np
 
 from aesml_runtime.cache import Store
-from aesml_runtime.discover.clouds import SHORTEST, Batch, Reach, Scaling, batches, loops
+from aesml_runtime.discover.clouds import SHORTEST, Batch, Reach, Scaling, batches
 from aesml_runtime.discover.geometry import Geometry, set_neighbours
 from aesml_runtime.discover.tasks import chunk_size, run
 from aesml_runtime.encoders.cloud import Cloud
 from aesml_runtime.encoders.encoder import Encoder
+from aesml_runtime.encoders.monotony import monotonous
 from aesml_runtime.kernels.neighbours import Index
 from aesml_runtime.progress import progress
 from aesml_runtime.tensors import NEIGHBOURS
 from aesml_runtime.workers import Workers
+from aesml_runtime.works.content import suffix
 from aesml_runtime.works.work import Unreadable, Work
 
 _store = Store("readings")
@@ -50,7 +52,7 @@ class Instrument:
         missing = list(range(len(works)))
         if keys:
             prefix, label = f"{self.digest[:20]}{encoder.digest[:12]}{transformation or ''}", labels.tolist()
-            keys = {i: f"{prefix}:{hashes[i][:40]}:{label[i]}" for i in keys}
+            keys = {i: f"{prefix}:{hashes[i][:40]}:{label[i]}:{suffix(works[i])}" for i in keys}
             stored = _store.get(list(keys.values()))
             found = [i for i, key in keys.items() if key in stored]
             readings[found] = np.frombuffer(b"".join([stored[keys[i]] for i in found]), dtype)
@@ -79,8 +81,7 @@ class Instrument:
         dimension, basis = self.geometry.frame.components.shape
         readings, causes = np.zeros(len(works), self.geometry.dtype), {}
 
-        prose = encoder.pin.kind == "model" and encoder.pin.modality == "text"
-        looped = np.zeros(len(works), bool)
+        repeats = np.zeros(len(works), bool)
 
         def usable() -> Iterator[tuple[int, Cloud]]:
             for at, cloud in enumerate(encoder.clouds(works, transformation)):
@@ -91,7 +92,7 @@ class Instrument:
                 elif cloud.units.shape[1] != dimension:
                     causes[at] = f"it has {cloud.units.shape[1]} dimensions, and the corpus has {dimension}"
                 else:
-                    looped[at] = prose and loops(cloud)  # before thinning, which can hide the repeats
+                    repeats[at] = monotonous(encoder.pin, cloud)  # before thinning, which can hide it
                     yield at, self.reach.thinned(cloud)
 
         centroids = np.zeros((len(works), dimension), np.float32)
@@ -104,5 +105,5 @@ class Instrument:
             if len(batch.keys):
                 readings[batch.keys], centroids[batch.keys] = self.geometry.measure(batch, labels[batch.keys])
         set_neighbours(readings, self.index.nearest(centroids, NEIGHBOURS))
-        readings["scaled"][looped, -1] = np.inf  # as far from every corpus work, and so `out_of_reach`
+        readings["scaled"][repeats, -1] = np.inf  # as far from every corpus work, and so `out_of_reach`
         return readings, causes

@@ -18,7 +18,7 @@ from aesml_runtime.encoders.options import Options
 from aesml_runtime.encoders.pin import Pin
 from aesml_runtime.encoders.threads import spread
 from aesml_runtime.progress import progress
-from aesml_runtime.works.content import READER_VERSION, fingerprints
+from aesml_runtime.works.content import READER_VERSION, fingerprints, suffix
 from aesml_runtime.works.work import Unreadable, Work
 
 if TYPE_CHECKING:
@@ -83,8 +83,7 @@ class Encoder:
             raise content
         if not isinstance(work.source, Path):
             raise Unreadable("it is an embedding, and this build encodes files")
-        # The same bytes are other prose as `.html` than as `.txt`.
-        key = ir.digest([settings, content, work.source.suffix.lower(), transformation])
+        key = ir.digest([settings, content, suffix(work), transformation])
         with _turn(key):
             cloud = shelf.get(key)
             if cloud is None:

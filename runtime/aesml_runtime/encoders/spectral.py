@@ -13,7 +13,8 @@ from aesml_runtime.encoders.audio import Listener
 from aesml_runtime.encoders.pin import Pin
 
 RATE, WINDOW, HOP = 16_000, 2048, 512
-BANDS, TOP_HERTZ, RANGE_DECIBELS = 56, 7200, 80
+BANDS, PITCHES = 56, 12
+TOP_HERTZ, RANGE_DECIBELS = 7200, 80
 
 
 class SpectralReader(Listener):

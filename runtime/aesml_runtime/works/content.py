@@ -45,6 +45,11 @@ def fingerprints(works: Sequence[Work]) -> list[str | Unreadable]:
     return found
 
 
+def suffix(work: Work) -> str:
+    """What, besides its content, decides how a work is read: the same bytes are other prose as `.html`."""
+    return work.source.suffix.lower() if isinstance(work.source, Path) else ""
+
+
 def read_embedding(work: Work) -> np.ndarray:
     """(N, d) float32, finite."""
     units = _embedding(work)
