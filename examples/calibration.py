@@ -33,7 +33,7 @@ from aesml_runtime.works.work import Work
 
 LENGTHS = (32, 64, 128, 256, 512, 1024, 2000)
 DRAWS = 8
-"""Excerpts of each work at each length. `path_eff` rests on two units, so one draw says little of its mean."""
+"""Excerpts of each work at each length. `path_eff` rests on two units, so one draw says little."""
 FIELDS = ("z_whole_corpus", "units", "stratum", "labelled", "inferred", "probability", *REFERRING_FLAGS)
 
 

@@ -1,3 +1,4 @@
+import logging
 import os
 from pathlib import Path
 
@@ -39,3 +40,11 @@ def shared():
 def scratch_directory(tmp_path, monkeypatch):
     """Logs, builds and results go to the current directory by default."""
     monkeypatch.chdir(tmp_path)
+
+
+@pytest.fixture(autouse=True)
+def plain_logging():
+    """A command that was run in this process leaves its own handler on the runtime's messages."""
+    messages = logging.getLogger("aesml_runtime")
+    messages.handlers, messages.propagate = [], True
+    messages.setLevel(logging.NOTSET)

@@ -1,4 +1,3 @@
-import logging
 from fractions import Fraction
 
 import numpy as np
@@ -148,8 +147,7 @@ def test_unusable_ratings_name_their_fault(tmp_path, ratings, message):
         fitted(tmp_path)
 
 
-def test_ratings_of_other_works_are_named(tmp_path, caplog, monkeypatch):
-    monkeypatch.setattr(logging.getLogger("aesml_runtime"), "propagate", True)
+def test_ratings_of_other_works_are_named(tmp_path, caplog):
     listed = [{"id": work.id, "path": work.path, "artist": "x", "piece": ""} for work in CORPUS.works]
     rate(tmp_path, noisy(PLANTED))
     write_table(tmp_path / "corpus.csv", listed)

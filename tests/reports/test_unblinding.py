@@ -1,8 +1,10 @@
 from pathlib import Path
 
+import numpy as np
 import pytest
 
 from aesml_grammar.errors import AesmlError
+from aesml_runtime.audit.log import Log
 from aesml_runtime.reports.unblinding import unblind
 from tests.reports.documents import EXAMPLE_LETTER, compiled
 from tests.support import read_table, write_table
@@ -47,3 +49,33 @@ def test_names_are_never_written_among_the_results_or_for_other_works(reading):
     with pytest.raises(AesmlError, match="there is no key"):
         unblind(evaluator, offers, RESULTS, POST)
     assert not (POST / "entrants.csv").exists()
+
+
+def test_letters_give_peoples_last_word_on_the_same_content(reading):
+    evaluator, offers, _ = reading
+    records = evaluator.decide(offers)
+    first, second, third = [i for i, record in enumerate(records) if record["verdict"] == "reject"][:3]
+    picked = next(i for i, record in enumerate(records) if record["selected"])
+    rulings = [(first, "refer"), (first, "accept"), (second, "reject"), (picked, "reject"), (third, "accept")]
+    with Log("decisions.sqlite") as log:
+        for index, verdict in rulings:
+            log.record(records[index]["id"], verdict, "The chair", "A secret reason.")
+    revised = offers.parent / read_table(offers)[third]["path"]
+    np.save(revised, 2 * np.load(revised))
+    evaluator.decide(offers, log=False, output=RESULTS)
+    unblind(evaluator, offers, RESULTS, POST)
+
+    rows = read_table(POST / "entrants.csv")
+    for index, outcome, words in [
+        (first, ("accept", "true", "people"), "we have chosen it"),
+        (second, ("reject", "false", "people"), "not a close enough match"),
+        (picked, ("reject", "false", "people"), "the decision is theirs"),
+        (third, ("reject", "false", "policy"), "not on our shortlist"),
+    ]:
+        row = rows[index]
+        assert (row["verdict"], row["selected"], row["decided_by"]) == outcome
+        for letter in (POST / row["letter"], RESULTS / "letters" / f"{row['blind_id']}.md"):
+            text = letter.read_text(encoding="utf-8")
+            assert words in text and "secret" not in text and "chair" not in text
+    with pytest.raises(AesmlError, match="there is no log"):
+        unblind(evaluator, offers, RESULTS, POST, Path("mistyped.sqlite"))

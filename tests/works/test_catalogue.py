@@ -1,5 +1,4 @@
 import hashlib
-import logging
 import os
 import pickle
 
@@ -186,13 +185,12 @@ def test_a_hash_is_remembered_until_the_file_changes(tmp_path, monkeypatch, empt
     assert fingerprints([work]) == [hashlib.sha256(b"two").hexdigest()]
 
 
-def test_a_table_with_other_headers_is_told_what_to_write(spec, tmp_path, caplog, monkeypatch):
+def test_a_table_with_other_headers_is_told_what_to_write(spec, tmp_path, caplog):
     table = saved(tmp_path / "t.csv", "Entry No.,Maker,Upload\n1,G,a.npy\n")
     quota = "threshold: 0; quota One { per: work.artist; at_most: 1; }"
     with pytest.raises(AesmlError, match=r'columns \{ artist: "Maker"; path: "Upload"; \}'):
         candidates(spec("", quota), table)
     with pytest.raises(AesmlError, match="if `Upload` is meant, head that column `path`"):
         candidates(spec('columns { path: "Media"; }'), table)
-    monkeypatch.setattr(logging.getLogger("aesml_runtime"), "propagate", True)
     candidates(spec('columns { id: "Object No."; path: "Upload"; }'), table)
     assert "no column `Object No.`, so its works go by their paths" in caplog.text

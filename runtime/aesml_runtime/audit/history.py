@@ -22,7 +22,10 @@ from aesml_runtime.mediate.selection import Selection, select
 from aesml_runtime.mediate.window import Window
 from aesml_runtime.tensors import Layout, Tensors
 
-__all__ = ["LoggedRun", "Restream", "entries", "events", "is_log", "redecide", "runs"]
+__all__ = ["LoggedRun", "Restream", "entries", "events", "is_log", "redecide", "rulings", "runs"]
+
+Rulings = dict[tuple[str, str], list[dict[str, Any]]]
+"""What people decided, oldest first, by a work's id and the hash of its content."""
 
 
 class LoggedRun:
@@ -104,6 +107,16 @@ def events(db: sqlite3.Connection, kind: str, until: int) -> list[dict[str, Any]
         (kind, until),
     ).fetchall()
     return [dict(zip(names, row, strict=False)) | orjson.loads(row[-1]) for row in rows]
+
+
+def rulings(path: Path) -> Rulings:
+    found: Rulings = {}
+    with store.reading(path) as db:
+        for ruling in events(db, "ruling", store.head(db)[0]):
+            for (blob,) in db.execute("SELECT record FROM entries WHERE seq = ?", (ruling["decision"],)):
+                content = orjson.loads(decisions.record_text(blob))["sha256"] or ""
+                found.setdefault((ruling["id"], content), []).append(ruling)
+    return found
 
 
 def entries(path: Path | str, id: str | None = None) -> Iterator[dict[str, Any]]:

@@ -1,4 +1,4 @@
-"""Works that are one thing over and over. Their features can look ordinary, so they are found by their units."""
+"""Works that are one thing over and over. Their features can look ordinary, but their units do not."""
 
 import numpy as np
 
@@ -6,7 +6,7 @@ from aesml_runtime.encoders.cloud import Cloud
 from aesml_runtime.encoders.pin import Pin
 
 LEAST_TIMBRE, LEAST_PITCH = 0.55, 0.025
-"""The spread of units one second long: in decibels, and in chroma. By chance, steady noise has 0.38 decibels."""
+"""The spread of units one second long: in decibels (steady noise has 0.38 by chance), and in chroma."""
 
 
 def monotonous(pin: Pin, cloud: Cloud) -> bool:

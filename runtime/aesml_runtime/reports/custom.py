@@ -20,8 +20,8 @@ CONTEXT: dict[Setting, tuple[str, ...]] = {
         "records", "shortlist", "counts", "notes", "parity", "spec", "steward", "date", "provenance",
     ),
     "letter": (
-        "id", "title", "work", "verdict", "selected", "reasons", "observations", "steward", "date",
-        "confidential",
+        "id", "title", "work", "verdict", "selected", "decided_by", "reasons", "observations", "steward",
+        "date", "confidential",
     ),
 }  # fmt: skip
 JINJA_SUFFIXES = (".j2", ".jinja", ".jinja2")

@@ -1,19 +1,24 @@
 """A letter for each submitter, which knows nothing of the members or of other works."""
 
+from __future__ import annotations
+
 import hashlib
 import re
 import unicodedata
-from collections.abc import Mapping
+from datetime import date
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 
 from aesml_compiler import features
+from aesml_runtime.audit import history
 from aesml_runtime.explain.schema import Reason, Record
-from aesml_runtime.mediate.policy import Policy
 from aesml_runtime.reports.custom import Custom
 from aesml_runtime.reports.wording import sentence
 from aesml_runtime.works.preview import title
 from aesml_runtime.works.work import Work
+
+if TYPE_CHECKING:
+    from aesml_runtime.evaluator import Evaluator
 
 OBSERVATIONS = 3
 OBSERVED = ("mahal_mean", "pair_sim_mean", "step_mean", "step_std", "recur_rate", "acf1_top3")
@@ -23,11 +28,36 @@ RULES = ("prohibition", "obligation", "referral")
 RULE = "It does not meet one of our conditions."
 SHORT = "It is too short for us to measure."
 REFERRAL = "It needs a closer look by people before anything is decided."
+OVERRULED = "People considered it, and the decision is theirs."
+
+
+class Outcome(NamedTuple):
+    verdict: str
+    selected: bool
+    decided_by: Literal["policy", "people"]
+
+
+class Outcomes:
+    """What a submitter is told: people's last word on the work if the log has one, else the policy's."""
+
+    def __init__(self, evaluator: Evaluator, log: Path | None) -> None:
+        """A run that keeps no log still reads the spec's."""
+        path = log or Path(evaluator.spec.audit.log)
+        self.rulings = history.rulings(path) if log or history.is_log(path) else {}
+
+    def of(self, record: Record) -> Outcome:
+        if rulings := self.rulings.get((record["id"], record["sha256"] or "")):
+            verdict = rulings[-1]["verdict"]
+            return Outcome(verdict, verdict == "accept", "people")
+        return Outcome(record["verdict"], record["selected"], "policy")
 
 
 class Letters:
-    def __init__(self, template: Custom, policy: Policy, folder: Path, common: Mapping[str, Any]) -> None:
-        self.template, self.policy, self.folder, self.common = template, policy, folder, common
+    def __init__(self, evaluator: Evaluator, folder: Path, outcomes: Outcomes) -> None:
+        spec, policy = evaluator.spec, evaluator.policy
+        self.template = Custom(evaluator.build.templates["letter"], spec.audit.letter or "", "letter")
+        self.policy, self.folder, self.outcomes = policy, folder, outcomes
+        self.common = {"steward": spec.corpus.steward, "date": date.today()}
         audience = policy.spec.audience
         names = (re.escape(name).replace("_", "[ _]") for name in (*audience.members, *audience.panels))
         self.members = re.compile(f"(?<![a-z])(?:{'|'.join(names)})(?![a-z])", re.IGNORECASE)
@@ -43,14 +73,15 @@ class Letters:
         return path
 
     def context(self, work: Work, record: Record) -> dict[str, Any]:
+        outcome = self.outcomes.of(record)
+        upheld = outcome[:2] == (record["verdict"], record["selected"])
         context = {
             **self.common,
             "id": work.id,
             "title": title(work),
             "work": dict(work.cells or {}),
-            "verdict": record["verdict"],
-            "selected": record["selected"],
-            "reasons": self.reasons(record),
+            **outcome._asdict(),
+            "reasons": self.reasons(record) if upheld else [OVERRULED],
             "observations": observations(record),
         }
         return context | {"confidential": record} if "confidential" in self.template.reads else context

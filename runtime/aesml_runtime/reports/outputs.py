@@ -12,10 +12,10 @@ from typing import TYPE_CHECKING, Any, Self
 import orjson
 
 from aesml_runtime.explain.schema import Record
-from aesml_runtime.reports.custom import Custom, Setting
+from aesml_runtime.reports.custom import Custom
 from aesml_runtime.reports.exhibits import shown_parity, veiled
 from aesml_runtime.reports.folder import drafting, publish
-from aesml_runtime.reports.letters import Letters
+from aesml_runtime.reports.letters import Letters, Outcomes
 from aesml_runtime.reports.report import Report, budgets
 from aesml_runtime.reports.tally import Tally
 from aesml_runtime.tensors import Tensors
@@ -33,12 +33,12 @@ JSON_LINE = orjson.OPT_APPEND_NEWLINE | orjson.OPT_SERIALIZE_NUMPY
 class Outputs:
     """Call `add` for each chunk, then `finish`. Until that succeeds, the folder stays as it was."""
 
-    def __init__(self, evaluator: Evaluator, folder: Path) -> None:
-        self.evaluator, self.folder = evaluator, folder
+    def __init__(self, evaluator: Evaluator, folder: Path, log: Path | None) -> None:
+        self.evaluator, self.folder, self.log = evaluator, folder, log
         self.formats = evaluator.spec.audit.formats
         self.tally = Tally({quota.total for quota in budgets(evaluator.spec).values() if quota.total})
-        self.common = {"steward": evaluator.spec.corpus.steward, "date": date.today()}
-        self.template = self._custom("template")
+        name = evaluator.spec.audit.template
+        self.template = Custom(evaluator.build.templates["template"], name, "template") if name else None
 
     def __enter__(self) -> Self:
         with ExitStack() as stack:
@@ -46,8 +46,10 @@ class Outputs:
             self.files = stack.enter_context(ExitStack())
             self.lines = self.files.enter_context((self.draft / RECORDS).open("wb"))
             self.tables = self._tables()
-            letter, policy = self._custom("letter"), self.evaluator.policy
-            self.letters = letter and Letters(letter, policy, self.draft / "letters", self.common)
+            self.letters = None
+            if self.evaluator.spec.audit.letter:
+                outcomes = Outcomes(self.evaluator, self.log)
+                self.letters = Letters(self.evaluator, self.draft / "letters", outcomes)
             if self.template:
                 self.everything, self.shortlist = Spool(self.draft / ".all"), Spool(self.draft / ".shortlist")
             self.stack = stack.pop_all()
@@ -84,7 +86,9 @@ class Outputs:
         for name in (name for format, name in REPORTS.items() if format in self.formats):
             (self.draft / name).write_text(report.render(name), encoding="utf-8")
         if self.template:
-            context = self.common | {
+            context = {
+                "steward": self.evaluator.spec.corpus.steward,
+                "date": date.today(),
                 "records": self.everything,
                 "shortlist": self.shortlist,
                 "counts": dict(self.tally.counts),
@@ -97,10 +101,6 @@ class Outputs:
             taken = (self.draft / name.lower()).exists()
             self.template.write(self.draft / (f"custom-{name}" if taken else name), context)
         publish(self.draft)
-
-    def _custom(self, setting: Setting) -> Custom | None:
-        name = getattr(self.evaluator.spec.audit, setting)
-        return Custom(self.evaluator.build.templates[setting], name, setting) if name else None
 
     def _tables(self) -> list[Any]:
         wanted = {format: self.draft / name for format, name in TABLES.items() if format in self.formats}

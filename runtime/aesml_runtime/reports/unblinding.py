@@ -5,7 +5,6 @@ from __future__ import annotations
 import csv
 import logging
 from collections.abc import Iterator
-from datetime import date
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -13,10 +12,9 @@ import orjson
 
 from aesml_grammar.errors import AesmlError
 from aesml_runtime.explain.schema import Record
-from aesml_runtime.reports.custom import Custom
 from aesml_runtime.reports.escaping import cell
 from aesml_runtime.reports.folder import drafting, publish
-from aesml_runtime.reports.letters import RULES, Letters
+from aesml_runtime.reports.letters import RULES, Letters, Outcomes
 from aesml_runtime.reports.outputs import RECORDS
 from aesml_runtime.works.catalogue import candidates
 from aesml_runtime.works.work import Work
@@ -27,11 +25,13 @@ if TYPE_CHECKING:
 log = logging.getLogger(__name__)
 
 ENTRANTS = "entrants.csv"
-HEADER = ("blind_id", "id", "path", "verdict", "selected", "letter")
+HEADER = ("blind_id", "id", "path", "verdict", "selected", "decided_by", "letter")
 
 
-def unblind(evaluator: Evaluator, inputs: Any, results: Path, folder: Path) -> int:
-    """Write the table of entrants, and any letters, for the batch in `results`. Returns their number."""
+def unblind(evaluator: Evaluator, inputs: Any, results: Path, folder: Path, book: Path | None = None) -> int:
+    """Write the table of entrants, and any letters, for the batch in `results`. Returns their number.
+
+    `book` is the decision log, if it is not where the spec says."""
     spec = evaluator.spec
     if any((place / RECORDS).exists() for place in (folder.resolve(), *folder.resolve().parents[:1])):
         raise AesmlError(
@@ -42,11 +42,8 @@ def unblind(evaluator: Evaluator, inputs: Any, results: Path, folder: Path) -> i
     folder.mkdir(0o700, parents=True, exist_ok=True)
     count = 0
     with drafting(folder) as draft:
-        letters = None
-        if spec.audit.letter:
-            template = Custom(evaluator.build.templates["letter"], spec.audit.letter, "letter")
-            common = {"steward": spec.corpus.steward, "date": date.today()}
-            letters = Letters(template, evaluator.policy, draft / "letters", common)
+        outcomes = Outcomes(evaluator, book)
+        letters = Letters(evaluator, draft / "letters", outcomes) if spec.audit.letter else None
         with (draft / ENTRANTS).open("w", encoding="utf-8-sig", newline="") as file:
             table = csv.writer(file)
             table.writerow(map(cell, [*HEADER, *(f"work.{c}" if c in HEADER else c for c in columns)]))
@@ -57,7 +54,8 @@ def unblind(evaluator: Evaluator, inputs: Any, results: Path, folder: Path) -> i
                         "name the works and the key as `run` was given them, with the same ids and paths",
                     )
                 letter = letters.write(work, record).relative_to(draft).as_posix() if letters else ""
-                outcome = record["verdict"], str(record["selected"]).lower(), letter
+                verdict, selected, decided_by = outcomes.of(record)
+                outcome = verdict, str(selected).lower(), decided_by, letter
                 cells = ((work.cells or {}).get(column, "") for column in columns)
                 table.writerow(map(cell, [record["id"], work.id, work.path or "", *outcome, *cells]))
                 count += 1

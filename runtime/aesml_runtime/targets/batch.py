@@ -43,7 +43,7 @@ def run_batch(
         if output:
             from aesml_runtime.reports.outputs import Outputs
 
-            outputs = stack.enter_context(Outputs(evaluator, output))
+            outputs = stack.enter_context(Outputs(evaluator, output, log))
         spool = stack.enter_context(tempfile.SpooledTemporaryFile(HELD_BYTES, dir=str(cache.root())))
 
         pools, causes, verdicts = [], [], []

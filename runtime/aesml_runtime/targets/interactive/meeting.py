@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import threading
-from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -11,11 +10,10 @@ from itertools import count
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
-import orjson
 
 from aesml_compiler.edits import Edits, edited
 from aesml_grammar.errors import AesmlError
-from aesml_runtime.audit import decisions, history, store
+from aesml_runtime.audit import decisions, history
 from aesml_runtime.audit.log import Log, now
 from aesml_runtime.explain.schema import Record
 from aesml_runtime.mediate.policy import Judgments, Policy
@@ -69,7 +67,7 @@ class Meeting:
         policy = evaluator.policy
         self.declared = Outcome(evaluator, policy, Tensors.join(policy.layout, []))
         self._run = log.begin(policy, "interactive") if log else None
-        self._rulings = _logged_rulings(log) if log else defaultdict(list)
+        self._rulings = history.rulings(log.path) if log else {}
         self._lock = threading.RLock()
 
     def add(self, works: Sequence[Work]) -> None:
@@ -122,7 +120,7 @@ class Meeting:
             raise AesmlError("this meeting keeps no log", "start it without `--no-log` to record decisions")
         self.log.record(self.declared.tensors.works[index].id, verdict, by, because)
         ruling = {"verdict": verdict, "by": by.strip(), "because": because.strip(), "time": now().isoformat()}
-        self._rulings[self._identity(index)].append(ruling)
+        self._rulings.setdefault(self._identity(index), []).append(ruling)
 
     def rulings(self, index: int) -> list[dict[str, Any]]:
         """What people decided about this very work, in this meeting or an earlier one, oldest first."""
@@ -131,12 +129,3 @@ class Meeting:
     def _identity(self, index: int) -> tuple[str, str]:
         tensors = self.declared.tensors
         return tensors.works[index].id, tensors.rows["sha256"][index].decode()
-
-
-def _logged_rulings(log: Log) -> defaultdict[tuple[str, str], list[dict[str, Any]]]:
-    found = defaultdict(list)
-    with store.reading(log.path) as db:
-        for ruling in history.events(db, "ruling", store.head(db)[0]):
-            for (blob,) in db.execute("SELECT record FROM entries WHERE seq = ?", (ruling["decision"],)):
-                found[ruling["id"], orjson.loads(decisions.record_text(blob))["sha256"] or ""].append(ruling)
-    return found
