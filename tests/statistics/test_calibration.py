@@ -175,4 +175,4 @@ def test_the_example_measures_a_spec(tmp_path, monkeypatch, capsys):
     )
     calibration.main()
     printed = capsys.readouterr().out
-    assert "Unseen and held out: 40 works" in printed and "32 units, 40 works: mean z" in printed
+    assert "Unseen and held out: 40 works" in printed and "320 of   32 units: mean z" in printed
