@@ -40,10 +40,12 @@ def machine(command: Command) -> Command:
     )(command)
 
 
+def is_spec(build: Path) -> bool:
+    if build.is_file() and build.suffix.lower() != ".aesml":
+        raise click.UsageError(f"`{build}` is neither a build nor a `.aesml` spec; BUILD comes first")
+    return build.is_file()
+
+
 def evaluator_of(build: Path, **machine: Any) -> "Evaluator":
     """The evaluator of a build's folder, or of a spec, which is compiled for batch and not written."""
-    if not build.is_file():
-        return api.load(build, **machine)
-    if build.suffix.lower() != ".aesml":
-        raise click.UsageError(f"`{build}` is neither a build nor a `.aesml` spec; BUILD comes first")
-    return api.compile(build, **machine)
+    return (api.compile if is_spec(build) else api.load)(build, **machine)

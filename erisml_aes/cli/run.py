@@ -14,7 +14,9 @@ from aesml_grammar.errors import AesmlError
 from erisml_aes.cli import options
 
 if TYPE_CHECKING:
+    from aesml_compiler.ir import Spec
     from aesml_runtime.evaluator import Evaluator
+    from aesml_runtime.works.work import Work
 
 INTERACTIVE_PORT = 8000
 DECLINES_SHOWN = 10
@@ -46,13 +48,15 @@ def command(
     **machine: Any,
 ) -> None:
     """Run a build on files, folders or catalogues. Given a spec, compile it for batch first."""
-    if build.is_file():  # said before a long compile, and not after it
-        _check_batch(works)
+    listed = None
+    if options.is_spec(build):  # mistakes are told before the corpus is encoded, and not after it
+        from aesml_compiler.loader import load
+
+        listed = _batch_works(load(build).spec, works)
     evaluator = options.evaluator_of(build, **machine)
     target, log = evaluator.build.target, evaluator.log_path(not no_log)
     if target == "batch":
-        _check_batch(works)
-        _batch(evaluator, works, log, output or Path("results"))
+        _batch(evaluator, listed or _batch_works(evaluator.spec, works), log, output or Path("results"))
         return
 
     _refuse(("output",), f"a build for `{target}`")
@@ -81,24 +85,25 @@ def _refuse(names: tuple[str, ...], what: str) -> None:
             raise click.UsageError(f"`--{name.replace('_', '-')}` does not apply to {what}")
 
 
-def _check_batch(works: tuple[str, ...]) -> None:
+def _batch_works(spec: Spec, given: tuple[str, ...]) -> list[Work]:
+    from aesml_runtime.works.catalogue import candidates
+
     _refuse(SERVER_OPTIONS, "a batch build")
-    if not works:
+    if not given:
         raise click.UsageError("name the works to judge: files, folders or catalogues")
+    works = candidates(spec, given)
+    # A mistyped name must not replace the last run's results with a decline.
+    if all(w.cells is None and isinstance(w.source, Path) and not w.source.exists() for w in works):
+        raise AesmlError(f"`{given[0]}` does not exist")
+    return works
 
 
-def _batch(evaluator: Evaluator, works: tuple[str, ...], log: Path | None, output: Path) -> None:
+def _batch(evaluator: Evaluator, works: list[Work], log: Path | None, output: Path) -> None:
     from aesml_runtime.targets.batch import run_batch
 
-    listed = evaluator.works(works)
-    # A mistyped name must not replace the last run's results with a decline.
-    if all(
-        work.cells is None and isinstance(work.source, Path) and not work.source.exists() for work in listed
-    ):
-        raise AesmlError(f"`{works[0]}` does not exist")
     counts: Counter[str] = Counter()
     selected = 0
-    for record in run_batch(evaluator, listed, log, output):
+    for record in run_batch(evaluator, evaluator.admit(works), log, output):
         counts[record["verdict"]] += 1
         selected += record["selected"]
         if record["verdict"] == "decline" and counts["decline"] <= DECLINES_SHOWN:

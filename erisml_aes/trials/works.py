@@ -18,6 +18,7 @@ from aesml_runtime.mediate.pool import Pool
 from aesml_runtime.mediate.selection import select_from
 from aesml_runtime.tensors import Tensors
 from aesml_runtime.workers import connect
+from aesml_runtime.works.catalogue import candidates
 from aesml_runtime.works.work import Work
 
 
@@ -31,24 +32,24 @@ def on_works(
     key: str | Path | None = None,
 ) -> Trial:
     options, key = Options(device, trust_remote_code), None if key is None else Path(key)
+    inputs = list(inputs) if isinstance(inputs, Iterator) else inputs
+    now = candidates(new.spec, inputs)
+    was = now if _reading(old.spec) == _reading(new.spec) else candidates(old.spec, inputs)
+    if len(was) != len(now):
+        raise AesmlError(
+            f"the old spec finds {len(was):,} works there, and the new one {len(now):,}",
+            "list the works in a catalogue, so that both read the same ones",
+        )
     with connect(cluster) as workers:
         before, after = (
             Evaluator(assemble(side, "batch", options, workers), options, workers, key) for side in (old, new)
         )
         if before.key and after.key:
             before.key = after.key
-        return _trial(before, after, inputs)
+        return _trial(before, before.admit(was), after, after.admit(now))
 
 
-def _trial(before: Evaluator, after: Evaluator, inputs: Any) -> Trial:
-    inputs = list(inputs) if isinstance(inputs, Iterator) else inputs
-    now = after.works(inputs)
-    was = now if _reading(before.spec) == _reading(after.spec) else before.works(inputs)
-    if len(was) != len(now):
-        raise AesmlError(
-            f"the old spec finds {len(was):,} works there, and the new one {len(now):,}",
-            "list the works in a catalogue, so that both read the same ones",
-        )
+def _trial(before: Evaluator, was: list[Work], after: Evaluator, now: list[Work]) -> Trial:
     ids = [work.id for work in (was if before.key else now)]
     flipped, start = [], 0
     pools: tuple[list[Pool], list[Pool]] = [], []
@@ -92,12 +93,4 @@ def _reading(spec: ir.Spec) -> Any:
     """All that reading a catalogue depends on."""
     cells = {(n.key, n.type) for c in spec.conditions() for n in ir.names(c) if n.root == "work"}
     summed = {(quota.per, quota.total) for quota in spec.norms.quotas.values() if not quota.where}
-    return (
-        cells,
-        summed,
-        spec.corpus,
-        spec.channels,
-        spec.encoder.kind,
-        form(spec.ethics),
-        spec.veiled_columns(),
-    )
+    return cells, summed, spec.corpus, spec.channels, spec.encoder.kind, form(spec.ethics)

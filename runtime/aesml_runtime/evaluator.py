@@ -9,7 +9,6 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from aesml_grammar.errors import AesmlError
 from aesml_runtime.blind import Key
 from aesml_runtime.build import Build
 from aesml_runtime.encoders.encoder import Encoder, Options
@@ -23,7 +22,7 @@ from aesml_runtime.targets.batch import run_batch
 from aesml_runtime.tensors import Tensors
 from aesml_runtime.workers import Workers
 from aesml_runtime.works.catalogue import candidates
-from aesml_runtime.works.cells import fold, keep
+from aesml_runtime.works.cells import folded, keep
 from aesml_runtime.works.work import Work
 
 CHUNK = 2048
@@ -93,10 +92,7 @@ class Evaluator:
 
     def works(self, inputs: Any, judged: bool = True) -> list[Work]:
         """The works that `inputs` name. Unless they will be judged, they need no column that rules read."""
-        works = candidates(self.spec if judged else self.spec.without_conditions(), inputs)
-        if not works:
-            raise AesmlError("there are no works to read", "give files, a folder or a catalogue with rows")
-        return self.admit(works)
+        return self.admit(candidates(self.spec if judged else self.spec.without_conditions(), inputs))
 
     def admit(self, works: list[Work]) -> list[Work]:
         """The works as the committee may know them."""
@@ -128,14 +124,14 @@ class Evaluator:
         if len(works) <= CHUNK:
             yield self.place(works)
             return
-        bundles = defaultdict(list)
-        for index, work in enumerate(works):
-            if name := self._bundle(work):
+        names, bundles = folded(works, self.spec.corpus.bundle), defaultdict(list)
+        for index, name in enumerate(names):
+            if name:
                 bundles[name].append(index)
         with progress("Evaluating", len(works)) as advance:
             for start in range(0, len(works), CHUNK):
                 chunk = list(works[start : start + CHUNK])
-                related = {i for name in set(map(self._bundle, chunk)) for i in bundles.get(name, ())}
+                related = {i for name in set(names[start : start + CHUNK]) for i in bundles.get(name, ())}
                 others = [works[i] for i in sorted(related) if not start <= i < start + CHUNK]
                 tensors = self.place(chunk + others)
                 yield tensors.take(range(len(chunk))) if others else tensors
@@ -154,7 +150,3 @@ class Evaluator:
         if isinstance(log, bool):
             return Path(self.spec.audit.log) if log else None
         return Path(log)
-
-    def _bundle(self, work: Work) -> str:
-        column = self.spec.corpus.bundle
-        return fold(work.cells.get(column, "")) if column and work.cells else ""

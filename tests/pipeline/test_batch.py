@@ -129,3 +129,11 @@ def test_a_blind_corpus_work_is_still_not_its_own_neighbour(world):
 def test_excels_tab_separated_text_is_a_catalogue(world):
     pandas.DataFrame(offered(world)).to_csv("offers.txt", sep="\t", index=False, encoding="utf-16")
     assert outcomes(world.evaluator.decide("offers.txt", log=False)) == outcomes(world.records)
+
+
+def test_a_catalogue_that_lacks_a_column_is_refused_before_the_corpus_is_read(tmp_path, empty_cache):
+    made = simulate(tmp_path)
+    write_table(made.offers, [{"path": row["path"]} for row in read_table(made.offers)])
+    for arguments in (("run", made.spec, made.offers), ("diff", made.spec, made.spec, "--on", made.offers)):
+        assert "there is no column `artist`" in command(*arguments, status=1).stderr
+        assert not (empty_cache / "manifolds").exists()

@@ -14,7 +14,7 @@ import numpy as np
 from aesml_compiler import ir
 from aesml_grammar.errors import AesmlError
 from aesml_runtime.conditions import holds
-from aesml_runtime.works.cells import fold, number
+from aesml_runtime.works.cells import folded, number
 from aesml_runtime.works.content import fingerprints, suffix
 from aesml_runtime.works.work import Work
 
@@ -66,8 +66,8 @@ class Design:
             )
         hashes = [each if isinstance(each, str) else "" for each in fingerprints(works)]
         names, labels = _strata(works, corpus.strata_column if corpus.strata == "column" else None)
-        bundles = codes(cells(works, corpus.bundle))
-        groups = _groups(corpus, codes(cells(works, corpus.group)), bundles, hashes)
+        bundles = codes(folded(works, corpus.bundle))
+        groups = _groups(corpus, codes(folded(works, corpus.group)), bundles, hashes)
         priors = {name: holds(where, works) == 1 for name, where in corpus.priors.items()}
         if small := [f"`{name}` has {n}" for name, m in priors.items() if (n := m.sum()) < FEWEST_IN_PRIOR]:
             raise AesmlError(
@@ -100,15 +100,6 @@ class Design:
         return [self.folds != each for each in range(self.folds.max() + 2)]
 
 
-def cells(works: Sequence[Work], column: str | None) -> list[str]:
-    """A column, folded; empty where a work has none."""
-    if column is None:
-        return [""] * len(works)
-    written = [work.cells.get(column, "") if work.cells else "" for work in works]
-    folded = {cell: fold(cell) for cell in set(written)}
-    return [folded[cell] for cell in written]
-
-
 def codes(values: Sequence[str]) -> np.ndarray:
     """For each value, the index of the first that equals it. An empty one equals no other."""
     first: dict[str, int] = {}
@@ -131,9 +122,9 @@ def _strata(works: Sequence[Work], column: str | None) -> tuple[tuple[str, ...],
     """Each stratum goes by its commonest spelling."""
     if column is None:
         return (), np.full(len(works), -1)
-    folded = cells(works, column)
+    labels = folded(works, column)
     spellings: dict[str, Counter[str]] = defaultdict(Counter)
-    for work, label in zip(works, folded, strict=True):
+    for work, label in zip(works, labels, strict=True):
         if label and work.cells:
             spellings[label][work.cells[column].strip()] += 1
     if not spellings:
@@ -150,7 +141,7 @@ def _strata(works: Sequence[Work], column: str | None) -> tuple[tuple[str, ...],
     names = tuple(
         max(sorted(spellings[label], reverse=True), key=spellings[label].__getitem__) for label in index
     )
-    return names, np.array([index.get(label, -1) for label in folded])
+    return names, np.array([index.get(label, -1) for label in labels])
 
 
 def _groups(corpus: ir.Corpus, declared: np.ndarray, bundles: np.ndarray, hashes: list[str]) -> np.ndarray:
@@ -201,7 +192,7 @@ def _folds(groups: np.ndarray, labels: np.ndarray, hashes: list[str]) -> np.ndar
 
 
 def _target(works: Sequence[Work], column: str) -> np.ndarray:
-    target = np.array([number(cell) for cell in cells(works, column)])
+    target = np.array([number(cell) for cell in folded(works, column)])
     if np.isnan(target).all():
         raise AesmlError(
             f"`work.{column}` holds no number for any corpus work", "give `target` a numeric column"

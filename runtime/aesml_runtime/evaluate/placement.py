@@ -8,7 +8,7 @@ import numpy as np
 from aesml_compiler.features import OWN
 from aesml_compiler.ir import Spec
 from aesml_runtime.discover.clouds import SHORTEST, Reach
-from aesml_runtime.discover.design import cells, codes
+from aesml_runtime.discover.design import codes
 from aesml_runtime.discover.gauge import departures
 from aesml_runtime.discover.manifold import Manifold
 from aesml_runtime.discover.passes import unit_distances
@@ -16,6 +16,7 @@ from aesml_runtime.encoders.cloud import Cloud
 from aesml_runtime.encoders.encoder import Encoder
 from aesml_runtime.tensors import GAUGE, Tensors
 from aesml_runtime.workers import Workers
+from aesml_runtime.works.cells import folded
 from aesml_runtime.works.content import fingerprints
 from aesml_runtime.works.work import Work
 
@@ -37,7 +38,7 @@ def place(
         causes += _fill(rows[some], spec, manifold, encoder, works[some], workers)
     if manifold.gauge.bundles:
         placed = np.flatnonzero([cause is None for cause in causes])
-        bundles = codes(cells(works, spec.corpus.bundle))[placed]
+        bundles = codes(folded(works, spec.corpus.bundle))[placed]
         related, change = departures(rows["z_whole_corpus"][placed], bundles)
         _mark(rows, placed[related], manifold.gauge.bundles.exceeded("bundle", change))
     return Tensors(manifold.layout, works, rows, causes)
@@ -62,7 +63,7 @@ def _fill(
     causes = [None if isinstance(each, str) else each.message for each in prints]
     hashes = [each if isinstance(each, str) else "" for each in prints]
     column = spec.corpus.strata_column if spec.corpus.strata == "column" else None
-    labels = np.array([manifold.by_label.get(label, -1) for label in cells(works, column)])
+    labels = np.array([manifold.by_label.get(label, -1) for label in folded(works, column)])
 
     def read(which: list[int], transformation: str | None = None) -> tuple[np.ndarray, dict[int, str]]:
         some, contents = [works[i] for i in which], [hashes[i] for i in which]

@@ -76,10 +76,12 @@ def candidates(spec: ir.Spec, inputs: Any) -> list[Work]:
             rows = list(items)
             table = _table_of(spec, rows, "the rows")
             _require(spec, table, spec.candidate_columns())
-            works += _works(spec, table, Path(), [_embedding(spec, row) for row in rows], len(works))
+            works += _works(spec, table, Path(), [row_embedding(spec, row) for row in rows], len(works))
         else:
             for item in items:
                 works += _from_item(spec, item, len(works))
+    if not works:
+        raise AesmlError("there are no works to read", "give files, a folder or a catalogue with rows")
     if repeated := _repeated(works):
         works = _told_apart(works)
         if repeated := _repeated(works):
@@ -89,7 +91,7 @@ def candidates(spec: ir.Spec, inputs: Any) -> list[Work]:
 
 def work_from_row(spec: ir.Spec, row: Mapping[str, Any], source: Source = None) -> Work:
     """One line of a stream, or with `source` one upload, whose `path` is then only a label."""
-    source = _embedding(spec, row) if source is None else source
+    source = row_embedding(spec, row) if source is None else source
     table = _table_of(spec, [row], "the row")
     if source is None and not any(table.data.get("path", ())):
         raise AesmlError("the row has no `path`", 'write one JSON object a line, as in {"path": "a.jpg"}')
@@ -182,16 +184,23 @@ def _table_of(spec: ir.Spec, rows: list[Mapping[str, Any]], name: str) -> Table:
     return tidy(sheet, name, spec.corpus.columns, _use(spec))
 
 
-def _embedding(spec: ir.Spec, row: Mapping[str, Any]) -> np.ndarray | None:
-    names = ("embedding", column_name(spec.corpus.columns.get("embedding", "embedding")))
-    value = next((value for key, value in row.items() if column_name(str(key)) in names), None)
+def row_key(spec: ir.Spec, row: Mapping[str, Any], column: str) -> str | None:
+    """The row's key for a column: the header that `columns` gives it, or else its own name."""
+    keys = {column_name(str(key)): key for key in row}
+    return keys.get(column_name(spec.corpus.columns.get(column, column)), keys.get(column))
+
+
+def row_embedding(spec: ir.Spec, row: Mapping[str, Any]) -> np.ndarray | None:
+    """One that is not a table of numbers comes out empty, and is declined when it is read."""
+    key = row_key(spec, row, "embedding")
+    value = None if key is None else row[key]
     if value is None or (isinstance(value, np.ndarray) and value.dtype != object):
         return value
     try:
         with np.errstate(over="ignore"):
             return np.array(list(value), np.float32)  # a data frame holds an array of arrays
     except (OverflowError, TypeError, ValueError):
-        return np.zeros(0)  # declined when it is read
+        return np.zeros(0)
 
 
 def _require_precomputed(spec: ir.Spec) -> None:

@@ -5,7 +5,7 @@ import datetime
 import math
 import re
 import unicodedata
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from decimal import Decimal
 from typing import NamedTuple
 
@@ -87,6 +87,15 @@ def spell(value: object) -> str:
 def column_name(header: str) -> str:
     """What `work.COLUMN` calls a header."""
     return "_".join(spell(header).lower().split())
+
+
+def folded(works: Sequence[Work], column: str | None) -> list[str]:
+    """A column as it is compared; empty where a work has none."""
+    if column is None:
+        return [""] * len(works)
+    written = [work.cells.get(column, "") if work.cells else "" for work in works]
+    compared = {cell: fold(cell) for cell in set(written)}
+    return [compared[cell] for cell in written]
 
 
 def keep(work: Work, columns: Collection[str]) -> Work:

@@ -9,8 +9,7 @@ from pydantic_core import from_json
 
 from aesml_compiler.ir import Spec
 from aesml_grammar.errors import AesmlError
-from aesml_runtime.works.catalogue import work_from_row
-from aesml_runtime.works.cells import column_name
+from aesml_runtime.works.catalogue import row_embedding, row_key, work_from_row
 from aesml_runtime.works.work import Work
 
 MOST_COLUMNS = 1000
@@ -30,31 +29,19 @@ def parse(text: bytes) -> dict[str, Any]:
 
 
 def given_id(spec: Spec, row: dict[str, Any]) -> str:
-    key = _key(spec, row, "id")
+    key = row_key(spec, row, "id")
     value = None if key is None else row[key]
     return str(value).strip() if type(value) in (str, int) else ""
 
 
 def embedding(spec: Spec, row: dict[str, Any]) -> np.ndarray | None:
     """Take the work's own embedding out of the row, if it has one that the spec can use."""
-    key = _key(spec, row, "embedding")
-    value = None if key is None else row.pop(key)
-    if value is None or spec.encoder.kind != "precomputed":
-        return None
-    try:
-        with np.errstate(over="ignore"):
-            units = np.array(value, np.float32)
-    except (ValueError, TypeError, OverflowError):
-        units = np.zeros(0, np.float32)
-    if units.ndim != 2:
+    units = row_embedding(spec, row) if spec.encoder.kind == "precomputed" else None
+    if key := row_key(spec, row, "embedding"):
+        del row[key]
+    if units is not None and units.ndim != 2:
         raise AesmlError("`embedding` is not a matrix of numbers", "give one list a unit, all of one length")
     return units
-
-
-def _key(spec: Spec, row: dict[str, Any], column: str) -> str | None:
-    """The row's key for a column: the header that `columns` gives it, or else its own name."""
-    keys = {column_name(key): key for key in row}
-    return keys.get(column_name(spec.corpus.columns.get(column, column)), keys.get(column))
 
 
 def row_work(spec: Spec, row: dict[str, Any], units: np.ndarray | None) -> Work:
