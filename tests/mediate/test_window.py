@@ -1,5 +1,4 @@
 import copy
-from unittest.mock import patch
 
 import numpy as np
 import pytest
@@ -33,16 +32,6 @@ def test_each_work_is_judged_against_the_last_picks():
         assert selection.why[index] == expected
         picks += [index] * (expected == "rank")
     assert selection.order == picks and {"quota", "diversity"} < set(selection.why)
-
-
-@pytest.mark.parametrize(("window", "warnings"), [(50, 1), (1, 0)])
-def test_a_window_that_can_never_move_again_is_reported_once(window, warnings):
-    norms = f"threshold: -9; window: {window}; quota Region {{ per: work.region; at_most: 1; }}"
-    stream, tensors = Window(makers.policy(ONE, norms)), makers.tensors(80)
-    with patch("aesml_runtime.mediate.window.log") as log:
-        for index in range(len(tensors)):
-            offered(stream, tensors.take([index]))
-    assert ["quota `Region`" in call.args for call in log.warning.call_args_list] == [True] * warnings
 
 
 def test_a_restarted_stream_goes_on_as_if_it_had_not_stopped():

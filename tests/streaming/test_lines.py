@@ -195,6 +195,17 @@ def test_drift_and_collapse_are_logged_and_lowered_and_ordinary_input_raises_not
     assert [alarm["raised"] for alarm in report(LOG).alarms] == [True, True, False, False]
 
 
+def test_a_window_that_has_spent_its_budget_raises_the_stall_alarm(station):
+    evaluator = variant(
+        station, "thrifty", norms="threshold: -9; quota Budget { total: work.price; at_most: 10; }"
+    )
+    stream(evaluator, [inline(seed, price=4) for seed in range(21)])
+    assert report(LOG).alarms == []
+    stream(evaluator, [inline(seed, price=4) for seed in range(21, 45)])
+    [alarm] = report(LOG).alarms
+    assert (alarm["watch"], alarm["standing"]) == ("stall", True) and "quota `Budget`" in alarm["text"]
+
+
 def test_each_record_comes_at_once_and_a_kill_loses_none_that_was_shown(station):
     shown = []
     for turn, wanted in enumerate((1, 20, 90)):

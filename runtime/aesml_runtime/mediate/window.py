@@ -1,22 +1,16 @@
 """Selection in a stream: each work is judged against the last `window` picks."""
 
-import logging
-from collections import Counter
 from collections.abc import Iterator
 
 import numpy as np
 
 from aesml_runtime.mediate.judgments import Judgments
-from aesml_runtime.mediate.limits import FITS, Limit, Limits, Tally
+from aesml_runtime.mediate.limits import FITS, Limits, Tally
 from aesml_runtime.mediate.policy import Policy
 from aesml_runtime.mediate.pool import Pool
 from aesml_runtime.mediate.selection import Omission, Selection
 from aesml_runtime.tensors import Tensors
 
-log = logging.getLogger(__name__)
-
-STALL = 20
-"""Accepted works refused in a row before the stream is said to have stalled."""
 HEAD = 64
 """How many of the best remaining works are reconsidered for every recommendation."""
 BLOCK = 4096
@@ -30,7 +24,6 @@ class Window:
         self.limits = Limits(policy)
         self.size = policy.spec.norms.window
         self.picks: Pool | None = None
-        self._refusals: tuple[Limit, ...] = ()
 
     def __len__(self) -> int:
         return 0 if self.picks is None else len(self.picks)
@@ -54,7 +47,6 @@ class Window:
                 else:
                     self._hold(work)
                     order.append(index)
-                self._watch(omissions[index])
         return Selection.of(order, omissions, [], streamed=True)
 
     def pick(self, pool: Pool, scores: np.ndarray, k: int) -> list[int]:
@@ -84,21 +76,6 @@ class Window:
             self._hold(pool.take(slice(picked[-1], picked[-1] + 1)))
             waiting = np.concatenate([waiting[: min(place, HEAD)], waiting[place + 1 :]])
         return picked
-
-    def _watch(self, omission: Omission | None) -> None:
-        """The window moves only on a pick, so limits that refuse everything go on refusing for good."""
-        if omission is None:
-            self._refusals = ()
-        elif omission.limit.kind != "copy" and len(self._refusals) < STALL:
-            self._refusals += (omission.limit,)
-            if len(self._refusals) == STALL:
-                limit = Counter(self._refusals).most_common(1)[0][0]
-                setting = f"quota `{limit.quota}`" if limit.quota else "`diversity`"
-                advice = f"the window moves only on a pick, so loosen {setting} or shorten `window`"
-                if limit.kind == "unknown":
-                    advice = "give each work the cells that it counts"
-                message = "selection has stalled: %d accepted works in a row were left out, most by %s; %s"
-                log.warning(message, STALL, setting, advice)
 
     @staticmethod
     def _eligible(pool: Pool, scores: np.ndarray, block: np.ndarray) -> np.ndarray:

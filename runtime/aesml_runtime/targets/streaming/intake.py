@@ -17,10 +17,11 @@ from aesml_compiler.ir import digest
 from aesml_runtime.audit.decisions import kept
 from aesml_runtime.audit.store import LogError
 from aesml_runtime.explain.schema import Record
+from aesml_runtime.mediate.selection import Selection
 from aesml_runtime.targets.streaming import watches
 from aesml_runtime.targets.streaming.journal import Journal, LoggedJournal
 from aesml_runtime.tensors import Tensors
-from aesml_runtime.works.cells import fold
+from aesml_runtime.works.cells import folded
 from aesml_runtime.works.work import Work
 
 if TYPE_CHECKING:
@@ -59,6 +60,7 @@ class Intake:
         self.drift = watches.Drift(evaluator.build.corpus)
         span = min(max(policy.spec.norms.window, 20), watches.RECENT)
         self.collapse = watches.collapse("collapse", "picks", policy.layout.spread, span, 10)
+        self.stall = watches.stall()
         self._columns = sorted(policy.spec.kept_columns())
         self._policy = digest([policy.spec.digest(), policy.layout.manifold, policy.fitted.model_dump()])
 
@@ -83,7 +85,7 @@ class Intake:
                 answers.update(zip((keys[index] or index for index in fresh), texts, strict=True))
         self.retries += len(requests) - len(fresh)
         if fresh:
-            self._observe(tensors, records)
+            self._observe(tensors, records, selection)
         return [answers[key or index] for index, key in enumerate(keys)]
 
     def watch(self, watch: watches.Watch, items: np.ndarray) -> None:
@@ -126,19 +128,20 @@ class Intake:
 
     def _strangers(self, works: Sequence[Work], indices: list[int]) -> Iterator[list[int]]:
         """Groups with no two works of one bundle, whose results would depend on their arriving together."""
-        column = self.policy.spec.corpus.bundle
+        bundles = folded(works, self.policy.spec.corpus.bundle)
         met: Counter[str] = Counter()
         rounds: dict[int, list[int]] = {}
         for index in indices:
-            bundle = fold((works[index].cells or {}).get(column, "")) if column else ""
+            bundle = bundles[index]
             met[bundle] += bool(bundle)
             rounds.setdefault(max(met[bundle], 1), []).append(index)
         return iter(rounds.values())
 
-    def _observe(self, tensors: Tensors, records: Sequence[Record]) -> None:
-        selected = np.array([record["selected"] for record in records])
+    def _observe(self, tensors: Tensors, records: Sequence[Record], selection: Selection) -> None:
+        selected = selection.selected
         self.verdicts.update(record["verdict"] for record in records)
         self.selected += int(selected.sum())
         self.watch(self.drift.watch, self.drift.signs(tensors.rows[~tensors.declined]))
         self.watch(self.collapse, tensors.rows["centroid"][selected])
+        self.watch(self.stall, watches.obstacles(selection))
         self.on_decided(tensors)

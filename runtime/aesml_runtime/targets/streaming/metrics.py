@@ -36,6 +36,7 @@ class State:
         readings = {
             "aesml_diversity": (intake.collapse, "Of recent picks, as a share of the corpus's"),
             "aesml_recommendation_diversity": (recommender.collapse, "Of recent recommendations, likewise"),
+            "aesml_left_out": (intake.stall, "The share of recent accepted works that were not selected"),
             "aesml_input_drift": (intake.drift.watch, "Of recent works from the corpus; over 1 is an alarm"),
         }
         alarms = GaugeMetricFamily("aesml_alarm", "1 while a watch's alarm is raised", labels=["watch"])

@@ -1,8 +1,8 @@
-"""Watching a stream for picks that collapse together, and for input that drifts from the corpus."""
+"""Watching a stream for picks that collapse together or stop, and for input that drifts from the corpus."""
 
 import logging
 import math
-from collections import deque
+from collections import Counter, deque
 from collections.abc import Callable
 from typing import NamedTuple
 
@@ -10,6 +10,8 @@ import numpy as np
 
 from aesml_compiler import features
 from aesml_runtime.audit import evidence
+from aesml_runtime.mediate.limits import Limit
+from aesml_runtime.mediate.selection import Selection
 from aesml_runtime.targets.streaming.mapped import spans
 from aesml_runtime.tensors import Tensors
 
@@ -21,6 +23,8 @@ SHIFT_IN_Z = 0.75
 SHIFT_IN_SPREAD = 0.4
 STRANGE_SHARE = 0.2
 """Up to a tenth of ordinary works are flagged."""
+STALL = 20
+"""Accepted works left out in a row."""
 CALM = 0.8
 """An alarm is lowered only when the evidence falls to this share of what raises it, so it does not flap."""
 
@@ -69,6 +73,32 @@ def collapse(name: str, what: str, spread: float, span: int, stride: int) -> Wat
         return Reading(found.value, evidence.COLLAPSED / max(found.high, 1e-9), text)
 
     return Watch(name, measure, span, min(span, 20), stride)
+
+
+def stall() -> Watch:
+    """Of `obstacles`. The window moves only on a pick, so limits that refuse everything do so for good."""
+
+    def measure(met: np.ndarray) -> Reading:
+        refused = Counter(met[met != ""].tolist())
+        text = f"{refused.total()} of the last {STALL} accepted works were left out"
+        for obstacle, _ in refused.most_common(1):
+            text += f", most by {obstacle}"
+        return Reading(refused.total() / STALL, refused.total() / (STALL - 0.5), text)
+
+    return Watch("stall", measure, STALL, STALL, 1)
+
+
+def obstacles(selection: Selection) -> np.ndarray:
+    """What left each accepted work out, and how to clear it; empty for a pick. Copies do not count."""
+
+    def told(limit: Limit) -> str:
+        setting = f"quota `{limit.quota}`" if limit.quota else "`diversity`"
+        if limit.kind == "unknown":
+            return f"{setting}; give each work the cells that it counts"
+        return f"{setting}; the window moves only on a pick, so loosen it or shorten `window`"
+
+    works = zip(selection.why, selection.omissions, strict=True)
+    return np.array([told(out.limit) if out else "" for why, out in works if why not in (None, "copy")], str)
 
 
 class Drift:
