@@ -82,9 +82,8 @@ def _among(name: str, known: list[str], what: str) -> None:
 def weight_keys(spec: ir.Spec) -> list[str]:
     """Everything that a member of this spec can weight."""
     priors = [*spec.corpus.priors, *([] if spec.corpus.strata == "none" else [features.OWN])]
-    keys = [*features.BLENDS, *features.BUILT_IN, features.TARGET_FIT, *spec.channels.axes]
-    keys += [f"{prior}.{feature}" for prior in priors for feature in features.DIVERGENCES]
-    return [key for key in keys if spec.corpus.target or key not in ("axes", features.TARGET_FIT)]
+    targeted = bool(spec.corpus.target)
+    return [*features.channels(targeted), *features.measures(priors, spec.channels.axes, targeted)]
 
 
 def _reweighted(spec: ir.Spec, name: str, weights: dict[str, Fraction]) -> ir.Member:

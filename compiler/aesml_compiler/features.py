@@ -1,7 +1,7 @@
 """The vocabulary of `channels { version: 1; }`: features, channels and flags, with their plain words."""
 
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from fractions import Fraction
 from typing import Any, NamedTuple
 
@@ -88,6 +88,16 @@ TRANSFORMATIONS = {
 def blend(key: str) -> tuple[str, ...]:
     """The features that a weight's key stands for, equally."""
     return BLENDS.get(key, (key,))
+
+
+def measures(priors: Iterable[str], axes: Iterable[str], targeted: bool = True) -> list[str]:
+    """The features that a spec with these priors and named axes can name."""
+    against = (f"{prior}.{feature}" for prior in priors for feature in DIVERGENCES)
+    return [*BUILT_IN, *axes, *([TARGET_FIT] if targeted else []), *against]
+
+
+def channels(targeted: bool) -> list[str]:
+    return [channel for channel in BLENDS if targeted or channel != "axes"]
 
 
 def channel_of(key: str) -> str:

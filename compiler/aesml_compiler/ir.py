@@ -169,6 +169,10 @@ class Audience(Node):
     priority: tuple[str, ...] = ()
     tolerance: float = 0.0
 
+    def has_fitted(self) -> bool:
+        """Whether any taste comes from ratings, and so is not written in the spec."""
+        return bool(self.panels) or any(member.ratings for member in self.members.values())
+
     def voices(self) -> list[str]:
         """The names of all its members, those that its panels become included."""
         fitted = (f"{name}_{n + 1}" for name, panel in self.panels.items() for n in range(panel.clusters))

@@ -63,10 +63,9 @@ def measures(family: Family, channels: bool = True) -> list[str]:
         *family.declared("prior"),
         *([] if family.setting("corpus", "strata") == "none" else [features.OWN]),
     ]
-    keys = [*(features.BLENDS if channels else ()), *features.BUILT_IN, *family.declared("axis")]
-    keys += [features.TARGET_FIT, *(f"{prior}.{name}" for prior in priors for name in features.DIVERGENCES)]
-    targeted = family.setting("corpus", "target")
-    return [key for key in keys if targeted or key not in ("axes", features.TARGET_FIT)]
+    targeted = bool(family.setting("corpus", "target"))
+    named = features.measures(priors, family.declared("axis"), targeted)
+    return [*features.channels(targeted), *named] if channels else named
 
 
 def name_meaning(name: str) -> str | None:

@@ -87,10 +87,9 @@ class Trials:
     @cached_property
     def _policy(self) -> Policy:
         spec = self.spec
-        if spec.audience.panels or any(member.ratings for member in spec.audience.members.values()):
+        if spec.audience.has_fitted():
             return self._compiled
-        priors = [f"{p}.{each}" for p in (*spec.corpus.priors, features.OWN) for each in features.DIVERGENCES]
-        every = (*features.BUILT_IN, *priors, *spec.channels.axes, features.TARGET_FIT)
+        every = tuple(features.measures((*spec.corpus.priors, features.OWN), spec.channels.axes))
         policy = Policy(spec, Layout(manifold="", features=every, basis=1, spread=1))
         policy.check()
         return policy

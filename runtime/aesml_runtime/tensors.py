@@ -10,9 +10,9 @@ import numpy as np
 
 from aesml_compiler.features import EVALUATION_FLAGS
 from aesml_compiler.ir import Node
+from aesml_runtime.kernels.jackknife import BLOCKS
 from aesml_runtime.works.work import Work
 
-BLOCKS = 8
 NEIGHBOURS = 5
 GAUGE = ("unchecked", "within", "drift")
 

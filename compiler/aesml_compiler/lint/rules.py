@@ -185,8 +185,7 @@ def _measured(spec: ir.Spec) -> set[str]:
 
 
 def unused_axis(spec: ir.Spec) -> Iterator[Finding]:
-    fitted = spec.audience.panels or any(member.ratings for member in spec.audience.members.values())
-    for name in () if fitted else spec.channels.axes.keys() - _measured(spec):
+    for name in () if spec.audience.has_fitted() else spec.channels.axes.keys() - _measured(spec):
         message = f"no member weights the axis `{name}`, and no rule reads it"
         yield Finding("unused-axis", ("channels", "axes", name), message, f"weight `{name}`, or remove it")
 

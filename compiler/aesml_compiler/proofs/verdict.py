@@ -201,15 +201,15 @@ class Verdict:
         )
 
     @property
-    def _fitted(self) -> bool:
-        return bool(self.spec.audience.panels) or any(member.ratings for member in self.members.values())
-
-    @property
     def _all_modelled(self) -> bool:
-        return not self._fitted and not self.opaque and len(self.members) <= LARGE_AUDIENCE
+        return not self.spec.audience.has_fitted() and not self.opaque and len(self.members) <= LARGE_AUDIENCE
 
     def _unmodelled(self, what: Hashable, sort: Term = z3.RealSort) -> Term:
-        doubt = FITTED if self._fitted else "the audience is too large for its flags to be modelled"
+        doubt = (
+            FITTED
+            if self.spec.audience.has_fitted()
+            else "the audience is too large for its flags to be modelled"
+        )
         return self.work.opaque((what, self._audience), doubt, sort)
 
     @cached_property
