@@ -13,6 +13,8 @@ from aesml_compiler.folding import fold as fold
 from aesml_runtime.works.work import Work
 
 _UNSEEN = str.maketrans("\xa0\u202f", "  ", "\ufeff\u200b")
+_NARROWED = {code + 0xFEE0: code for code in range(0x21, 0x7F)} | str.maketrans("￥￡￦", "¥£₩")
+"""Full-width digits and signs, as Chinese, Japanese and Korean keyboards type them."""
 _CODES = "USD|EUR|GBP|JPY|CHF|CAD|AUD|NZD|SEK|NOK|DKK|PLN|CZK|CNY|INR|BRL"
 _CURRENCY = rf"(?:[A-Z]{{0,2}}[$£€¥₹₩₽₺₪]|{_CODES}|kr\.?|zł|Kč|円)"
 _NUMBER = re.compile(
@@ -32,7 +34,7 @@ class Readings(NamedTuple):
 
 
 def readings(cell: str) -> Readings:
-    found = _NUMBER.fullmatch(" ".join(cell.split()))
+    found = _NUMBER.fullmatch(" ".join(cell.translate(_NARROWED).split()))
     if not found or bool(found["close"]) != ("(" in (found["open"], found["inner"])):
         return Readings(math.nan, math.nan)
     digits, power = found["digits"], found["power"] or ""
