@@ -211,6 +211,7 @@ def main():
 if __name__ == "__main__":
     logging.basicConfig(format="%(message)s")
     logging.getLogger("aesml_runtime").setLevel(logging.INFO)
+    logging.getLogger("aesml_runtime.evaluate").setLevel(logging.WARNING)  # it would speak at every draw
     try:
         main()
     except AesmlError as error:
