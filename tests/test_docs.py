@@ -1,4 +1,4 @@
-"""The docs' examples are run, on generated paintings and the real model. Synopses, servers and long
+"""The docs' examples are run, on generated paintings and the real model. Synopses and long
 scripts cannot be, so what they name is looked up."""
 
 import os
@@ -6,6 +6,7 @@ import re
 import shutil
 import subprocess
 import sys
+from contextlib import ExitStack
 from pathlib import Path
 
 import click
@@ -15,6 +16,7 @@ from aesml_compiler.loader import load
 from aesml_grammar.parser import parse
 from benchmarks.__main__ import CASES
 from erisml_aes.cli import COMMANDS, main
+from tests.streaming.streams import server
 
 ROOT = Path(__file__).resolve().parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
@@ -36,8 +38,30 @@ def succeeds(*arguments):
     assert done.returncode == 0, f"{arguments[-1]}\n{done.stdout}{done.stderr}"
 
 
+@pytest.fixture
+def terminal():
+    """Runs a block's commands. One that serves goes last, and takes a free port that stands for 8000."""
+    with ExitStack() as servers:
+        port = 8000
+
+        def run(commands):
+            nonlocal port
+            serving = re.fullmatch(r"erisml-aes run (.*) --port 8000", commands[-1])
+            script = "\n".join(commands[:-1] if serving else commands)
+            if "curl " in script and not shutil.which("curl"):
+                pytest.skip("needs `curl` on PATH")
+            script = script.replace("curl ", "curl --fail-with-body --noproxy localhost ")
+            succeeds("bash", "-e", "-o", "pipefail", "-c", script.replace(":8000/", f":{port}/"))
+            if serving:
+                client = servers.enter_context(server(*serving[1].split()))
+                assert client.get("/healthz").is_success
+                port = client.base_url.port
+
+        yield run
+
+
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
-def test_the_examples_run(page, collection, tmp_path):
+def test_the_examples_run(page, collection, terminal, tmp_path):
     shutil.copytree(collection, tmp_path, dirs_exist_ok=True)
     program = ""
     for kind, text in BLOCK.findall(page.read_text(encoding="utf-8")):
@@ -47,8 +71,7 @@ def test_the_examples_run(page, collection, tmp_path):
         elif kind == "aesml fragment":
             parse(text)
         elif kind == "console":
-            commands = [line[2:] for line in text.splitlines() if line.startswith("$ ")]
-            succeeds("bash", "-e", "-o", "pipefail", "-c", "\n".join(commands))
+            terminal([line[2:] for line in text.splitlines() if line.startswith("$ ")])
         elif kind == "python":
             program += text
     if program:
